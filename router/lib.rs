@@ -1,0 +1,4 @@
+//! A skill router for AI agents.
+
+pub mod error;
+pub mod skill;
