@@ -126,3 +126,10 @@ impl Failure {
         Failure { started, ..Failure::started(kind, format!("no answer from {peer}: {cause}")) }
     }
 }
+
+/// A fault of the executor's own machine while it prepared a call, such as a full disk.
+impl From<std::io::Error> for Failure {
+    fn from(error: std::io::Error) -> Failure {
+        Failure::unstarted(FailureKind::Transient, format!("the executor cannot prepare the call: {error}"))
+    }
+}
