@@ -2,12 +2,25 @@
 //!
 //! Its JSON form is what the registry stores, so a change to it is a change of the storage format.
 
+pub mod arguments;
+pub(crate) mod call;
+mod entry;
+pub mod manifest;
+pub(crate) mod markdown;
+pub mod operation;
+mod repair;
+pub(crate) mod schema;
+pub(crate) mod validate;
+mod written;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use semver::{Version, VersionReq};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use utoipa::ToSchema;
+
+use crate::error::{Code, Error};
 
 /// Something an agent can be offered, and perhaps run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -92,6 +105,8 @@ pub enum Entry {
     Http { endpoint: String, method: String, headers: BTreeMap<String, String> },
     /// The whole request is posted.
     Webhook { url: String },
+    /// An operation of an OpenAPI document.
+    Operation(operation::Operation),
     /// A Python function in the skill's folder.
     Python { module: String, function: String },
     /// A program that reads the request on standard input and prints the result.
@@ -114,4 +129,9 @@ pub struct Permissions {
     /// Files and folders beyond its own: `PATH` to read, `PATH:rw` to write too.
     pub filesystem: BTreeSet<String>,
     pub env_vars: BTreeSet<String>,
+}
+
+/// A fault in one field of a skill, found by the registry's format step.
+pub(crate) fn invalid(field: &str, cause: impl std::fmt::Display) -> Error {
+    Code::InvalidSkill.error(format!("`{field}`: {cause}")).with("step", "format").with("field", field)
 }

@@ -1,0 +1,232 @@
+//! The one place where YAML or JSON text becomes a value: size limits, line numbers and hints for misspelt keys.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use serde::Deserialize;
+use serde::de::{self, DeserializeOwned, MapAccess, SeqAccess};
+use serde_json::Value;
+use serde_saphyr::{NonFiniteFloatPolicy, Spanned, UserMessageFormatter};
+
+use crate::error::{Code, Context, Error, Result};
+
+/// Room for a list of 100,000 tools of a kilobyte each.
+pub const MAX_FILE_BYTES: u64 = 128 << 20;
+/// How much YAML aliases may add to a document. Shared blocks in real files add a few thousand nodes.
+const ALIAS_NODES: usize = 200_000;
+const ALIAS_BYTES: usize = 4 << 20;
+
+/// Reads a UTF-8 file of at most [`MAX_FILE_BYTES`].
+pub fn read_text(path: &Path) -> Result<String> {
+    let doing = || format!("cannot read {}", path.display());
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
+        .context(Code::InvalidRequest, doing())?;
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        return Err(Code::TooLarge.error(format!("{}: it is over {} MiB; split it", doing(), MAX_FILE_BYTES >> 20)));
+    }
+    String::from_utf8(bytes).context(Code::InvalidRequest, format!("{}: it is not UTF-8; save it as UTF-8", doing()))
+}
+
+/// Parses YAML, or JSON in which comments and trailing commas are allowed.
+///
+/// An error carries `line` and `field` where they are known. The message names the field and leaves the line out, so
+/// that the caller can put it beside the file's name.
+pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T> {
+    let text = without_bom(text);
+    let value = if is_json(text) { json(text)? } else { yaml(text)? };
+    from_value(value).map_err(|error| locate(error, text))
+}
+
+/// Gives a value its type. An error names the field, and for an unknown key the nearest right one.
+pub fn from_value<T: DeserializeOwned>(value: Value) -> Result<T> {
+    serde_path_to_error::deserialize(value).map_err(|error| {
+        let cause = with_hint(&error.inner().to_string());
+        let path = error.path().iter().next().map(|_| error.path().to_string());
+        let missing = cause.strip_prefix("missing field `").and_then(|rest| rest.strip_suffix('`'));
+        let message = path.as_ref().map_or_else(|| cause.clone(), |path| format!("`{path}`: {cause}"));
+        let field: Vec<&str> = path.as_deref().into_iter().chain(missing).collect();
+        let error = Code::InvalidRequest.error(message);
+        if field.is_empty() { error } else { error.with("field", field.join(".")) }
+    })
+}
+
+/// Parses JSON Lines: each line that is not blank, with its number from 1. A bad line does not stop the others.
+pub fn lines<T: DeserializeOwned>(text: &str) -> impl Iterator<Item = (usize, Result<T>)> {
+    let numbered = (1..).zip(text.lines().map(without_bom)).filter(|(_, line)| !line.trim().is_empty());
+    numbered.map(|(number, line)| (number, json(line).and_then(from_value).map_err(|error| error.with("line", number))))
+}
+
+/// The known word that `word` is most likely a slip for, if any is close.
+pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let plain = |text: &str| text.to_lowercase().replace(['_', '-', ' '], "");
+    let word = plain(word);
+    let length = word.chars().count();
+    let slips = (length / 4).clamp(usize::from(length > 2), 3);
+    let distances = known.into_iter().filter_map(|candidate| {
+        let other = plain(candidate);
+        (other.chars().count().abs_diff(length) <= slips).then(|| (strsim::osa_distance(&word, &other), candidate))
+    });
+    distances.filter(|(distance, _)| *distance <= slips).min().map(|(_, candidate)| candidate)
+}
+
+/// The text without the byte-order mark that Windows programs put first.
+pub fn without_bom(text: &str) -> &str {
+    text.trim_start_matches('\u{feff}')
+}
+
+/// Adds the `line` of the error's `field` in the text.
+pub(crate) fn locate(error: Error, text: &str) -> Error {
+    let field = error.details.get("field").and_then(Value::as_str);
+    match field.and_then(|field| Outline::of(text).line(field.split(['.', '[', ']']).filter(|step| !step.is_empty()))) {
+        Some(line) => error.with("line", line),
+        None => error,
+    }
+}
+
+/// YAML's flow style opens with a bracket too, but goes on with a bare word.
+fn is_json(text: &str) -> bool {
+    let text = text.trim_start();
+    let inside = text.trim_start_matches(|c: char| c == '{' || c == '[' || c.is_whitespace());
+    text.starts_with(['{', '[', '/']) && !inside.starts_with(char::is_alphabetic)
+}
+
+fn json(text: &str) -> Result<Value> {
+    serde_json::from_str(text).or_else(|_| serde_json::from_slice(&without_comments(text))).map_err(|error| {
+        let message = error.to_string();
+        let cause = message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);
+        let cause = cause.replace("recursion limit exceeded", "it is nested more than 127 deep");
+        Code::InvalidRequest
+            .error(format!("invalid JSON at column {}: {cause}", error.column()))
+            .with("line", error.line())
+    })
+}
+
+/// Blanks comments and trailing commas, which editors allow in settings files. Every other byte keeps its place.
+fn without_comments(text: &str) -> Vec<u8> {
+    static TOKEN: std::sync::LazyLock<regex::bytes::Regex> = std::sync::LazyLock::new(|| {
+        regex::bytes::Regex::new(r#"(?s-u)"(?:[^"\\]|\\.)*"?|//[^\n]*|/\*.*?(?:\*/|\z)|\S"#).expect("a valid pattern")
+    });
+    let mut bytes = text.as_bytes().to_vec();
+    let mut comma = None;
+    for token in TOKEN.find_iter(text.as_bytes()) {
+        match token.as_bytes() {
+            [b'/', _, ..] => {
+                bytes[token.range()].iter_mut().filter(|byte| **byte != b'\n').for_each(|byte| *byte = b' ')
+            }
+            b"," => comma = Some(token.start()),
+            b"]" | b"}" => comma.take().into_iter().for_each(|at| bytes[at] = b' '),
+            _ => comma = None,
+        }
+    }
+    bytes
+}
+
+/// Parses YAML straight into a type, so that a `String` field gets a scalar as it was written.
+pub(crate) fn yaml<T: DeserializeOwned>(text: &str) -> Result<T> {
+    let mut options = serde_saphyr::options! {
+        strict_booleans: true,
+        leading_zero_numbers_as_strings: true,
+        allow_numeric_underscores: false,
+        non_finite_float_policy: NonFiniteFloatPolicy::AsString,
+        with_snippet: false,
+        budget: serde_saphyr::budget! {
+            max_nodes: text.len() + ALIAS_NODES,
+            max_events: 2 * (text.len() + ALIAS_NODES),
+            max_total_scalar_bytes: text.len() + ALIAS_BYTES,
+            enforce_alias_anchor_ratio: false,
+        },
+    };
+    options.alias_limits.max_total_replayed_events = ALIAS_NODES;
+    serde_saphyr::from_str_with_options(without_bom(text), options).map_err(|cause| {
+        let message = cause.render_with_formatter(&UserMessageFormatter);
+        let message = message.rsplit_once(" at line ").map_or(message.as_str(), |(message, _)| message);
+        let mend = if message.contains("mapping values") { "; put quotes around a value that has a colon" } else { "" };
+        let error = Code::InvalidRequest.error(format!("invalid YAML: {message}{mend}"));
+        match cause.location() {
+            Some(location) => error.with("line", location.line()),
+            None => error,
+        }
+    })
+}
+
+/// Rewords serde's "unknown field `a`, expected one of `b`, `c`" to name the nearest.
+fn with_hint(message: &str) -> String {
+    let unknown = [("unknown field `", "key"), ("unknown variant `", "value")]
+        .into_iter()
+        .find_map(|(opening, kind)| Some((kind, message.strip_prefix(opening)?.split_once("`, ")?)));
+    let Some((kind, (word, expected))) = unknown else { return message.to_owned() };
+    match nearest(word, expected.split('`').skip(1).step_by(2)) {
+        Some(right) => format!("unknown {kind} `{word}`; did you mean `{right}`?"),
+        None => format!("unknown {kind} `{word}`; {expected}"),
+    }
+}
+
+/// The line on which each key and list item of a document starts.
+#[derive(Default)]
+pub(crate) struct Outline(HashMap<String, (usize, Outline)>);
+
+impl Outline {
+    /// Empty for text that cannot be outlined: lines are a courtesy, and never a reason to refuse a file.
+    pub(crate) fn of(text: &str) -> Self {
+        yaml(text).unwrap_or_default()
+    }
+
+    /// The line of the deepest step of the path that the document has. List items are named by their index.
+    pub(crate) fn line<'a>(&self, path: impl IntoIterator<Item = &'a str>) -> Option<usize> {
+        let steps = path.into_iter().scan(self, |outline, step| {
+            let (line, inner) = outline.0.get(step)?;
+            *outline = inner;
+            Some(*line)
+        });
+        steps.last()
+    }
+}
+
+impl<'de> Deserialize<'de> for Outline {
+    fn deserialize<D: de::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Self::default())
+    }
+}
+
+macro_rules! scalars {
+    ($($visit:ident($($kind:ty)?)),*) => {
+        $(fn $visit<E>(self $(, _: $kind)?) -> Result<Self, E> { Ok(self) })*
+    };
+}
+
+impl<'de> de::Visitor<'de> for Outline {
+    type Value = Self;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("any value")
+    }
+
+    scalars!(
+        visit_unit(),
+        visit_none(),
+        visit_bool(bool),
+        visit_i64(i64),
+        visit_u64(u64),
+        visit_f64(f64),
+        visit_str(&str)
+    );
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<Self, A::Error> {
+        while let Some(item) = items.next_element::<Spanned<Self>>()? {
+            self.0.insert(self.0.len().to_string(), (item.referenced.line() as usize, item.value));
+        }
+        Ok(self)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut entries: A) -> Result<Self, A::Error> {
+        while let Some((key, inner)) = entries.next_entry::<Spanned<String>, Self>()? {
+            self.0.insert(key.value, (key.referenced.line() as usize, inner));
+        }
+        Ok(self)
+    }
+}
