@@ -111,7 +111,7 @@ pub(super) fn kinds<'a>(branches: &[&'a Value]) -> Vec<&'a str> {
     kinds
 }
 
-fn kind_of(value: &Value) -> &'static str {
+fn kind_of(value: &Value) -> &str {
     match value {
         Value::Null => "null",
         Value::Bool(_) => "boolean",
