@@ -143,7 +143,10 @@ class Parent:
                 os.write(2, describe(error).encode(errors="replace"))
             finally:
                 os._exit(1)
+        # This waits for the executor's consent, and another call's end must not interrupt it.
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
         os.setpgid(pid, pid)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
         for descriptor in (opener, gate, printed, ruleset):
             os.close(descriptor)
         self.channels[pid] = channel

@@ -22,7 +22,7 @@ const PREFIX_PARTS: &str = "bin sbin lib lib32 lib64 libexec include share ssl p
 /// What the C library and language runtimes read under `/etc`. None of it names a user or holds a key.
 const SETTINGS: &str = "ld.so.cache ld.so.conf ld.so.conf.d localtime timezone os-release mime.types fonts \
     apache2/mime.types httpd/conf/mime.types ssl/certs ssl/cert.pem ssl/openssl.cnf ca-certificates crypto-policies \
-    pki/tls/certs pki/tls/openssl.cnf pki/ca-trust protocols services";
+    pki/tls/certs pki/tls/openssl.cnf pki/ca-trust protocols services debian_version lsb-release";
 /// What looking up a host's name reads under `/etc`.
 const NETWORK_SETTINGS: &str = "hosts host.conf resolv.conf nsswitch.conf gai.conf";
 const MACHINE_FACTS: &str = "/dev/zero /dev/random /dev/urandom /proc/cpuinfo /proc/meminfo /sys/devices/system/cpu";

@@ -13,7 +13,7 @@ use tempfile::TempDir;
 use tokio::process::{Child, Command};
 
 use crate::fixture::{
-    self, Executor, TOKEN, eventually, files_in, options, processes_in, python, shell, with_arguments,
+    self, Executor, TOKEN, assert_fails, eventually, files_in, options, processes_in, python, shell, with_arguments,
 };
 use crate::http::{endpoint, fetch};
 
@@ -101,7 +101,7 @@ async fn a_thousand_bad_calls_leave_nothing_behind() {
 
     let client = sidecar.client();
     let calls = futures::stream::iter(bad.iter().cycle().take(1000)).for_each_concurrent(8, async |(job, kind)| {
-        assert_eq!(client.run(job).await.map_err(|failure| failure.kind), Err(*kind), "{job:?}");
+        assert_fails(&client.run(job).await, *kind, "the skill");
     });
     calls.await;
     client.run(&good).await.unwrap();
