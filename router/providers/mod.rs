@@ -1,6 +1,7 @@
 //! Skills in each model provider's shapes, and the providers' conversations and tool calls in ours.
 
 mod call;
+mod conversation;
 mod definition;
 mod schema;
 pub mod search;
@@ -10,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 pub use self::call::ToolCall;
+pub use self::conversation::{called_tools, chosen_tools, conversation};
 pub use self::definition::{Definition, tools_json, tools_tokens};
 pub use self::tokens::count_tokens;
 
