@@ -84,6 +84,12 @@ impl Error {
         self.details.insert(key.into(), serde_json::json!(value));
         self
     }
+
+    /// Puts the file, and the `line` if there is one, before the message.
+    pub fn in_file(self, file: &std::path::Path) -> Self {
+        let line = self.details.get("line").map(|line| format!(":{line}")).unwrap_or_default();
+        Self { message: format!("{}{line}: {}", file.display(), self.message), ..self }
+    }
 }
 
 /// Turns another library's failure into ours, saying what was being done.

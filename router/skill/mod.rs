@@ -5,6 +5,7 @@
 pub mod arguments;
 pub(crate) mod call;
 mod entry;
+pub mod grants;
 pub mod lint;
 pub mod manifest;
 pub(crate) mod markdown;
