@@ -1,0 +1,142 @@
+//! Making the next snapshot, and keeping the index in step with it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use skillroute_index::{Example, Writer};
+
+use super::{Entry, Listing, Snapshot, document};
+use crate::error::Result;
+use crate::store::Lesson;
+
+/// Changes that take effect together.
+pub struct Edit {
+    pub(super) next: Snapshot,
+    touched: BTreeSet<String>,
+    /// Entries that may have left or arrived, by serial, with how many listings more or fewer hold them.
+    moved: BTreeMap<u64, (Arc<Entry>, i32)>,
+    taught: BTreeSet<u64>,
+    forgotten: Vec<u64>,
+}
+
+impl Edit {
+    pub(super) fn new(next: Snapshot) -> Self {
+        Self { next, touched: BTreeSet::new(), moved: BTreeMap::new(), taught: BTreeSet::new(), forgotten: Vec::new() }
+    }
+
+    /// An edit that fills a new index with all that `snapshot` holds.
+    pub(super) fn afresh(snapshot: &Snapshot) -> Self {
+        let mut edit = Self::new(snapshot.clone());
+        edit.next.by_id.clear();
+        edit.next.id_by_serial.clear();
+        snapshot.local.values().chain(snapshot.registered.values()).for_each(|listing| edit.count(listing, 1));
+        edit.taught.extend(snapshot.lessons.keys());
+        edit
+    }
+
+    /// Adds a listing, or replaces the one of its name from the same kind of source.
+    /// Entries that it shares with the old one are not indexed again.
+    pub fn put(&mut self, listing: Listing) {
+        self.count(&listing, 1);
+        let shelf = if listing.registration().is_some() { &mut self.next.registered } else { &mut self.next.local };
+        if let Some(old) = shelf.insert(listing.name.clone(), Arc::new(listing)) {
+            self.count(&old, -1);
+        }
+    }
+
+    pub fn remove_local(&mut self, name: &str) {
+        if let Some(old) = self.next.local.remove(name) {
+            self.count(&old, -1);
+        }
+    }
+
+    /// Adds a lesson, or replaces the one with its id.
+    pub fn learn(&mut self, lesson: Arc<Lesson>) {
+        self.forget(lesson.id);
+        self.taught.insert(lesson.id);
+        self.next.lessons.insert(lesson.id, lesson);
+    }
+
+    pub fn forget(&mut self, id: u64) {
+        self.next.lessons_edition += 1;
+        if self.next.lessons.remove(&id).is_some() && !self.taught.remove(&id) {
+            self.forgotten.push(id);
+        }
+    }
+
+    fn count(&mut self, listing: &Listing, step: i32) {
+        self.touched.insert(listing.name.clone());
+        for entry in listing.entries() {
+            self.moved.entry(entry.serial).or_insert_with(|| (entry.clone(), 0)).1 += step;
+        }
+    }
+
+    /// Applies the edit to the index. On failure, neither has changed.
+    pub(super) fn commit(mut self, writer: &mut Writer) -> Result<Snapshot> {
+        let remove = self.unlist();
+        let learn = self.taught.iter().filter_map(|id| self.next.lessons.get(id)).map(|lesson| example(lesson));
+        let change = skillroute_index::Edit {
+            remove,
+            learn: learn.collect(),
+            forget: std::mem::take(&mut self.forgotten),
+            ..Default::default()
+        };
+        self.index(writer, change)?;
+        Ok(self.next)
+    }
+
+    /// The snapshot that this edit's listings would make. The writer is left holding what it held.
+    pub(super) fn rehearse(mut self, writer: &mut Writer) -> Result<Snapshot> {
+        self.unlist();
+        let inserted = self.index(writer, Default::default())?;
+        writer.apply(skillroute_index::Edit { remove: inserted, ..Default::default() })?;
+        // What was unlisted is still in this index, and only a filter keeps it out of sight.
+        self.next.guarded.extend(self.touched);
+        Ok(self.next)
+    }
+
+    /// Drops the entries that no listing holds any longer, and returns their ids.
+    fn unlist(&mut self) -> Vec<skillroute_index::Id> {
+        let mut ids = Vec::new();
+        for (serial, (entry, _)) in self.moved.iter().filter(|(_, (_, holders))| *holders < 0) {
+            ids.extend(self.next.id_by_serial.remove(serial).inspect(|id| drop(self.next.by_id.remove(id))));
+            if self.next.listing(entry.name()).is_none() {
+                self.next.name_by_tool.remove(&entry.tool_name);
+            }
+        }
+        ids
+    }
+
+    /// Applies `change` along with the entries that arrived, and returns their ids.
+    fn index(&mut self, writer: &mut Writer, mut change: skillroute_index::Edit) -> Result<Vec<skillroute_index::Id>> {
+        let next = &mut self.next;
+        for name in &self.touched {
+            match next.registered.get(name) {
+                Some(listing) if !listing.is_open() || next.local.contains_key(name) => {
+                    next.guarded.insert(name.clone())
+                }
+                _ => next.guarded.remove(name),
+            };
+        }
+        let arrived: Vec<_> = self.moved.values().filter(|(_, holders)| *holders > 0).map(|(entry, _)| entry).collect();
+        if arrived.is_empty() && change.remove.is_empty() && change.learn.is_empty() && change.forget.is_empty() {
+            return Ok(Vec::new());
+        }
+        change.insert = arrived.iter().map(|entry| document(&entry.skill)).collect();
+        let (index, ids) = writer.apply(change)?;
+        next.index = index;
+        for (entry, &id) in arrived.into_iter().zip(&ids) {
+            next.by_id.insert(id, entry.clone());
+            next.id_by_serial.insert(entry.serial, id);
+            if entry.tool_name != entry.name() {
+                next.name_by_tool.insert(entry.tool_name.clone(), entry.name().into());
+            }
+        }
+        Ok(ids)
+    }
+}
+
+fn example(lesson: &Lesson) -> Example {
+    let Lesson { id, text, used, wrong, project, .. } = lesson.clone();
+    Example { id, text, used, wrong, scope: project }
+}
