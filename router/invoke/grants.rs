@@ -1,0 +1,57 @@
+//! Turning an admin's grants into what one call receives.
+
+use serde_json::{Map, Value};
+use skillroute_executor::Grants;
+
+use crate::access::mask;
+use crate::catalog::{Entry, Listing, Snapshot, Source};
+use crate::error::{Code, Result};
+use crate::settings::Settings;
+use crate::skill::Permissions;
+use crate::skill::grants::{PLAIN, WRITABLE};
+
+/// A version's grants, or how to get it approved.
+pub(super) fn approved(snapshot: &Snapshot, listing: &Listing, entry: &Entry) -> Result<Permissions> {
+    snapshot.grants(listing, entry).ok_or_else(|| {
+        let command = approve_command(listing);
+        let message = format!("`{}` {} awaits approval: an admin must run `{command}`", entry.name(), entry.version());
+        Code::PermissionDenied.error(message).with("command", command)
+    })
+}
+
+pub(super) fn approve_command(listing: &Listing) -> String {
+    let quoted = |word: &str| match word.chars().all(|c| c.is_alphanumeric() || "_-./".contains(c)) {
+        true => word.to_owned(),
+        false => format!("'{}'", word.replace('\'', r"'\''")),
+    };
+    let command = format!("skillroute skills approve {}", quoted(&listing.name));
+    match &listing.source {
+        Source::File { file, .. } => format!("{command} --skills {}", quoted(&file.to_string_lossy())),
+        _ => command,
+    }
+}
+
+/// The granted scopes of `context`, masked unless granted plain.
+pub(super) fn context(grants: &Permissions, context: &Map<String, Value>) -> Map<String, Value> {
+    let shown = |(scope, value): (&String, &Value)| {
+        let mut value = value.clone();
+        if !grants.scopes.contains(&format!("{scope}{PLAIN}")) {
+            grants.scopes.get(scope)?;
+            mask::value(&mut value);
+        }
+        Some((scope.clone(), value))
+    };
+    context.iter().filter_map(shown).collect()
+}
+
+/// What the sandbox allows. Variables are read now, so that no secret is ever stored.
+pub(super) fn access(settings: &Settings, grants: &Permissions) -> Grants {
+    let writable = grants.filesystem.iter().filter_map(|path| path.strip_suffix(WRITABLE));
+    let variables = grants.env_vars.iter().filter(|name| !settings.is_own_secret(name));
+    Grants {
+        network: grants.network,
+        read: grants.filesystem.iter().filter(|path| !path.ends_with(WRITABLE)).map(Into::into).collect(),
+        write: writable.map(Into::into).collect(),
+        env: variables.filter_map(|name| Some((name.clone(), std::env::var(name).ok()?))).collect(),
+    }
+}
