@@ -1,0 +1,126 @@
+//! Changes to a skill that is registered: its state, its canary, a rollback, and who may have it.
+
+use std::collections::BTreeSet;
+
+use semver::Version;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{Registry, SkillSummary, dependencies, owned, record, submit};
+use crate::access::{Caller, Sharing};
+use crate::catalog::{Listing, Snapshot, blocking, overlap};
+use crate::error::{Code, Result};
+use crate::hooks::{Event, Moment};
+use crate::skill::Skill;
+use crate::store::registration::{Registration, Release, Stage, State};
+
+#[derive(Clone, Debug)]
+pub enum Action {
+    /// `Draft`, `Testing` and `Published` apply to the candidate version where there is one.
+    Enter(State),
+    /// Sends this percentage of conversations, or 5, to the candidate.
+    Canary(Option<f64>),
+    Promote,
+    /// Ends the canary, or returns to the version before, or to this one.
+    RollBack(Option<Version>),
+    Share(Share),
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema, clap::Args)]
+#[serde(default, deny_unknown_fields)]
+pub struct Share {
+    /// Who besides its team may have it
+    #[arg(long)]
+    pub sharing: Option<Sharing>,
+    /// Let this team use it. A private skill becomes shared
+    #[arg(long, value_name = "TEAM")]
+    pub grant: Vec<String>,
+    /// Take it away from this team
+    #[arg(long, value_name = "TEAM")]
+    pub revoke: Vec<String>,
+}
+
+impl Action {
+    fn name(&self) -> &'static str {
+        match self {
+            Self::Enter(State::Draft) => "draft",
+            Self::Enter(State::Testing) => "test",
+            Self::Enter(State::Published) => "publish",
+            Self::Enter(State::Delisted) => "delist",
+            Self::Enter(State::Retired) => "retire",
+            Self::Canary(_) => "canary",
+            Self::Promote => "promote",
+            Self::RollBack(_) => "rollback",
+            Self::Share(_) => "share",
+        }
+    }
+
+    fn apply(&self, registration: &mut Registration) -> Result<()> {
+        match self {
+            Self::Enter(state) => registration.enter(*state),
+            Self::Canary(percent) => registration.release(Stage::canary(*percent)?),
+            Self::Promote => registration.release(Stage::Full),
+            Self::RollBack(version) => registration.roll_back(version.as_ref()),
+            Self::Share(Share { sharing, grant, revoke }) => {
+                let owner = &mut registration.ownership;
+                let opened = owner.sharing == Sharing::Private && !grant.is_empty();
+                owner.sharing = sharing.unwrap_or(if opened { Sharing::Shared } else { owner.sharing });
+                let teams = owner.granted_teams.iter().chain(grant).filter(|team| !revoke.contains(team));
+                owner.granted_teams = teams.cloned().collect::<BTreeSet<_>>();
+                Ok(())
+            }
+        }
+    }
+}
+
+impl Registry {
+    /// Changes a skill. `confirm` accepts that skills which need it will fail, or that it returns beside a duplicate.
+    pub async fn change(&self, caller: &Caller, name: &str, action: Action, confirm: bool) -> Result<SkillSummary> {
+        if matches!(action, Action::Enter(State::Delisted | State::Retired)) {
+            let name = owned(&self.snapshot(), caller, name)?.0.name.clone();
+            self.hooks
+                .ask(Moment::Delist, &name, || Event::new(Moment::Delist, &name, caller, Default::default()))
+                .await?;
+        }
+        let mut turn = self.replica.turn().await?;
+        let snapshot = turn.snapshot.clone();
+        let (listing, before) = owned(&snapshot, caller, name)?;
+        let mut next = before.clone();
+        action.apply(&mut next)?;
+        if next == *before {
+            return Ok(SkillSummary::of(&snapshot, caller, listing, None));
+        }
+        if !confirm {
+            dependencies::keep_dependents(&snapshot, caller, &next)?;
+        }
+        for version in next.released().filter(|version| before.released().all(|old| old != *version)) {
+            let skill = self.release(&next.name, version).await?.skill;
+            let (snapshot, caller) = (snapshot.clone(), caller.clone());
+            blocking(move || fit_to_serve(&snapshot, &caller, &skill, confirm)).await?;
+        }
+        if next.state() == State::Retired {
+            turn.delete_blobs(&next.name).await?;
+        }
+        record(&mut turn, caller, action.name(), confirm.then(|| "confirmed".into()), &next).await?;
+        let snapshot = turn.commit().await?;
+        Ok(SkillSummary::of(&snapshot, caller, snapshot.registered(&next.name).map_or(listing, |it| it), None))
+    }
+
+    pub(super) async fn release(&self, name: &str, version: &Version) -> Result<Release> {
+        let release = self.replica.store.get(&Release::key_for(name, version)).await?;
+        release.ok_or_else(|| Code::NotFound.error(format!("`{name}` has no version {version}")))
+    }
+}
+
+/// Checks again what may have changed since a version was registered: its dependencies and, while it was delisted and
+/// so no one's rival, its conflicts.
+fn fit_to_serve(snapshot: &Snapshot, caller: &Caller, skill: &Skill, confirm: bool) -> Result<()> {
+    if confirm {
+        return Ok(());
+    }
+    dependencies::resolve(snapshot, caller, skill)?;
+    if snapshot.registered(&skill.name).is_some_and(|listing| Listing::is_listed(listing)) {
+        return Ok(());
+    }
+    submit::refuse_conflicts(skill, &overlap::conflicts(snapshot, caller, skill, None)?, false)
+}
