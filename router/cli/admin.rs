@@ -1,0 +1,118 @@
+//! `skillroute tokens`, `rules` and `audit`.
+
+use std::path::PathBuf;
+
+use reqwest::Method;
+use serde_json::Value;
+
+use super::client::{Client, Connection, Model};
+use super::options::Global;
+use super::output::{cell, excerpt, items, table};
+use super::skills::yaml;
+use crate::access::{Caller, Role};
+use crate::error::Result;
+use crate::settings::Settings;
+use crate::store::AuditQuery;
+
+#[derive(clap::Args)]
+pub(super) struct Tokens {
+    #[command(subcommand)]
+    command: TokenCommand,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(clap::Subcommand)]
+enum TokenCommand {
+    /// Make a token and print its secret, this once
+    Create {
+        /// What the audit log will call it
+        name: String,
+        #[arg(long, default_value = "agent")]
+        role: Role,
+        /// The team whose skills it has. A publisher needs one
+        #[arg(long)]
+        team: Option<String>,
+        /// The one project that it may route in
+        #[arg(long)]
+        project: Option<String>,
+    },
+    /// List tokens, without their secrets
+    List,
+    /// Revoke a token on every replica
+    Revoke { name: String },
+}
+
+pub(super) async fn tokens(Tokens { command, connection }: Tokens, global: &Global) -> Result<()> {
+    let output = global.output();
+    let work = async |client: &Client| {
+        match command {
+            TokenCommand::Create { name, role, team, project } => {
+                let issued = client.post(&["tokens"], &(), &Caller { name, role, team, project }).await?;
+                output.show(&issued, |issued| cell(&issued["token"]));
+            }
+            TokenCommand::List => output.show(&client.get(&["tokens"], &()).await?, |answer| {
+                let row = |token: &Value| ["name", "role", "team", "project", "revoked"].map(|key| cell(&token[key]));
+                table(["NAME", "ROLE", "TEAM", "PROJECT", "REVOKED"], items(&answer["tokens"]).map(row))
+            }),
+            TokenCommand::Revoke { name } => {
+                let revoked = client.json(client.request(Method::DELETE, &["tokens", &name])).await?;
+                output.show(&revoked, |_| format!("revoked {name}"));
+            }
+        }
+        Ok(())
+    };
+    connection.with(global, Model::Unneeded, work).await
+}
+
+#[derive(clap::Args)]
+pub(super) struct RulesArgs {
+    #[command(subcommand)]
+    command: RulesCommand,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(clap::Subcommand)]
+enum RulesCommand {
+    /// Print the rules in force
+    Show,
+    /// Store a config file's `rules` in the registry, where they hold for every replica
+    Apply { file: PathBuf },
+    /// Return every replica to its own config file's rules
+    Reset,
+}
+
+pub(super) async fn rules(RulesArgs { command, connection }: RulesArgs, global: &Global) -> Result<()> {
+    let work = async |client: &Client| {
+        let request = match command {
+            RulesCommand::Show => client.request(Method::GET, &["rules"]),
+            RulesCommand::Apply { file } => client.request(Method::PUT, &["rules"]).json(&Settings::read(&file)?.rules),
+            RulesCommand::Reset => client.request(Method::DELETE, &["rules"]),
+        };
+        client.json(request).await
+    };
+    global.output().show(&connection.with(global, Model::Unneeded, work).await?, yaml);
+    Ok(())
+}
+
+#[derive(clap::Args)]
+pub(super) struct Audit {
+    #[command(flatten)]
+    query: AuditQuery,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+pub(super) async fn audit(Audit { query, connection }: Audit, global: &Global) -> Result<()> {
+    let answer = connection.with(global, Model::Unneeded, async |client| client.get(&["audit"], &query).await).await?;
+    let row = |event: &Value| {
+        let [id, at, who, action, subject] = ["id", "at", "who", "action", "subject"].map(|key| cell(&event[key]));
+        let fields = items(&event["changes"]).map(|change| &change["field"]).collect::<Vec<_>>();
+        let what = event["reason"].as_str().map_or_else(|| excerpt(&cell(fields)), Into::into);
+        [id, at.chars().take(19).collect(), who, action, subject, what]
+    };
+    let header = ["ID", "AT (UTC)", "WHO", "ACTION", "SUBJECT", "WHY OR WHAT"];
+    global.output().show(&answer, |answer| table(header, items(&answer["events"]).map(row)));
+    Ok(())
+}

@@ -1,0 +1,109 @@
+//! The command line. Each command parses, calls the library or a server, and prints: tables for people, `--json` for scripts.
+
+mod admin;
+mod apply;
+mod check;
+mod client;
+mod executor;
+mod invoke;
+mod new;
+mod options;
+mod output;
+mod route;
+mod serve;
+mod skills;
+
+use std::io::IsTerminal;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use tracing_subscriber::EnvFilter;
+
+use self::options::Global;
+use self::output::Output;
+use crate::error::{Code, Context, Result};
+
+/// A skill router for AI agents: the few tools that fit a conversation, inside a token budget.
+#[derive(Parser)]
+#[command(name = "skillroute", version, max_term_width = 110)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: Global,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Pick the skills that fit one request
+    Route(route::Args),
+    /// Lint skills and list their overlaps
+    Check(check::Args),
+    /// Serve routing, the registry and skill calls over HTTP
+    Serve(serve::Args),
+    /// Call a skill
+    Invoke(invoke::Args),
+    /// Make the folder of a new skill that already runs
+    New(new::Args),
+    /// Register, approve, release and roll back skills
+    Skills(skills::Args),
+    /// Issue and revoke tokens
+    Tokens(admin::Tokens),
+    /// Show routing rules, or store them for every replica
+    Rules(admin::RulesArgs),
+    /// Show who changed what
+    Audit(admin::Audit),
+    /// Run skills for a server on another machine
+    Executor(executor::Args),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+    /// Print the OpenAPI description of the HTTP interface
+    Openapi,
+}
+
+/// Exits with 0 on success, 1 when a check or a call fails, and 2 when the command line is wrong.
+pub fn main() -> ExitCode {
+    let Cli { command, global } = Cli::parse();
+    let filter =
+        EnvFilter::try_from_env(crate::settings::LOG_VARIABLE).unwrap_or_else(|_| "warn,skillroute=info".into());
+    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(std::io::stderr);
+    logs.with_ansi(std::io::stderr().is_terminal()).init();
+    run(command, &global).unwrap_or_else(|error| {
+        global.output().error(&error);
+        ExitCode::FAILURE
+    })
+}
+
+fn run(command: Command, global: &Global) -> Result<ExitCode> {
+    match command {
+        Command::Route(args) => route::run(args, global)?,
+        Command::Check(args) => return check::run(args, global),
+        Command::Serve(args) => block_on(serve::run(args, global))?,
+        Command::Invoke(args) => return block_on(invoke::run(args, global)),
+        Command::New(args) => new::run(args, global)?,
+        Command::Executor(args) => block_on(executor::run(args, global))?,
+        Command::Skills(args) => return block_on(skills::run(args, global)),
+        Command::Tokens(args) => block_on(admin::tokens(args, global))?,
+        Command::Rules(args) => block_on(admin::rules(args, global))?,
+        Command::Audit(args) => block_on(admin::audit(args, global))?,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "skillroute", &mut script);
+            output::print(String::from_utf8_lossy(&script).trim_end());
+        }
+        Command::Openapi => Output::Json.show(&crate::http::openapi(), |_| String::new()),
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = tokio::runtime::Runtime::new().context(Code::Internal, "cannot start threads")?;
+    let outcome = runtime.block_on(work);
+    // Otherwise a model that is still downloading would keep the process alive.
+    runtime.shutdown_background();
+    outcome
+}
+
+fn verdict(passed: bool) -> ExitCode {
+    if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}

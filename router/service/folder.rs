@@ -1,0 +1,77 @@
+//! The data folder's own files: the admin token, and the address of the server that is running on it.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use crate::access::token;
+use crate::error::{Code, Context, Result};
+
+#[derive(Clone)]
+pub struct DataFolder(PathBuf);
+
+/// Says where a server listens, for as long as it is held.
+pub struct Announcement {
+    _lock: File,
+}
+
+impl DataFolder {
+    /// A folder that need not exist.
+    pub fn at(path: &Path) -> Self {
+        Self(path.into())
+    }
+
+    /// Makes the folder, for its owner alone, unless it is there.
+    pub fn create(path: &Path) -> Result<Self> {
+        let made = fs::DirBuilder::new().recursive(true).mode(0o700).create(path);
+        made.context(Code::StorageUnavailable, format!("cannot make the data folder {}", path.display()))?;
+        Ok(Self::at(path))
+    }
+
+    pub fn admin_token_file(&self) -> PathBuf {
+        self.0.join("admin.token")
+    }
+
+    pub fn admin_token(&self) -> Option<String> {
+        fs::read_to_string(self.admin_token_file()).ok().map(|text| text.trim().to_owned()).filter(|it| !it.is_empty())
+    }
+
+    /// The folder's admin token. It gets a new one, readable only by its owner, if it has none or that is `revoked`.
+    pub(super) fn admin_token_or_new(&self, revoked: impl Fn(&str) -> bool) -> Result<String> {
+        let attempt = || -> std::io::Result<String> {
+            let turn = File::open(&self.0)?;
+            turn.lock()?;
+            if let Some(secret) = self.admin_token().filter(|secret| !revoked(secret)) {
+                return Ok(secret);
+            }
+            let secret = token::generate();
+            let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
+            writeln!(file, "{secret}")?;
+            file.as_file().sync_all()?;
+            file.persist(self.admin_token_file())?;
+            Ok(secret)
+        };
+        attempt().context(Code::StorageUnavailable, format!("cannot write {}", self.admin_token_file().display()))
+    }
+
+    /// Lets the command line find a server at `url`. Of several on one folder, the first is the one found.
+    pub fn announce(&self, url: &str) -> Option<Announcement> {
+        let mut file = File::options().create(true).append(true).open(self.address_file()).ok()?;
+        file.try_lock().ok()?;
+        file.set_len(0).and_then(|()| writeln!(file, "{url}")).ok()?;
+        Some(Announcement { _lock: file })
+    }
+
+    /// The address of the server on this folder. A file that no one holds was left by a server that is gone, and
+    /// whatever has its port now must not be sent a token.
+    pub fn server(&self) -> Option<String> {
+        let file = File::open(self.address_file()).ok()?;
+        file.try_lock_shared().err()?;
+        std::io::read_to_string(file).ok().map(|url| url.trim().to_owned())
+    }
+
+    fn address_file(&self) -> PathBuf {
+        self.0.join("server.url")
+    }
+}

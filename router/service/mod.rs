@@ -1,0 +1,151 @@
+//! A running skillroute: every part, put together once for the doors to share.
+
+pub mod folder;
+mod workers;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde_json::Value;
+use skillroute_index::Engine;
+use tokio::task::JoinSet;
+
+use self::folder::DataFolder;
+use self::workers::Workers;
+use crate::access::token::{self, Token};
+use crate::access::{Caller, Role};
+use crate::catalog::{Catalog, Files, Replica, blocking};
+use crate::error::{Code, Result};
+use crate::hooks::{Hook, Hooks};
+use crate::invoke::{Invocation, InvokeRequest, Invoker, Plan, PlanOutcome};
+use crate::registry::Registry;
+use crate::route::{self, Route, RouteRequest, Searched};
+use crate::settings::{ADMIN_TOKEN_VARIABLE, Settings};
+use crate::store::Store;
+
+pub struct Service {
+    pub settings: Arc<Settings>,
+    pub folder: DataFolder,
+    pub catalog: Arc<Catalog>,
+    pub registry: Registry,
+    pub invoker: Arc<Invoker>,
+    workers: Workers,
+    /// The hash of a token that holds for this process alone.
+    operator_token: Option<String>,
+    /// Stops when the service is dropped.
+    _background: JoinSet<()>,
+}
+
+/// How a service starts, beyond its settings.
+#[derive(Default)]
+pub struct Start {
+    /// The model, in place of loading `settings.model`.
+    pub engine: Option<Engine>,
+    /// An admin token that is not stored. Without one, the data folder has its own.
+    pub operator_token: Option<String>,
+    /// The `skillroute` binary, to run as the executor sidecar. Without it the executor lives in this process.
+    pub sidecar: Option<PathBuf>,
+    /// Asked after the config file's.
+    pub hooks: Vec<Arc<dyn Hook>>,
+}
+
+impl Start {
+    /// For the `skillroute` binary: it is its own sidecar, and takes the admin token from the environment.
+    pub(crate) fn of_binary() -> Self {
+        Self { operator_token: token_from_env(), sidecar: std::env::current_exe().ok(), ..Self::default() }
+    }
+}
+
+pub fn token_from_env() -> Option<String> {
+    std::env::var(ADMIN_TOKEN_VARIABLE).ok().map(|token| token.trim().to_owned()).filter(|token| !token.is_empty())
+}
+
+impl Service {
+    /// Opens the registry and loads everything in `settings`. When it returns, all of that can be routed.
+    pub async fn start(settings: Settings, start: Start) -> Result<Self> {
+        let settings = Arc::new(settings);
+        let folder = DataFolder::create(&settings.data)?;
+        let store = Store::open(&settings.data, settings.database.as_deref()).await?;
+        let shared = settings.clone();
+        let catalog = blocking(move || watched_catalog(shared, start.engine)).await?;
+
+        let replica = Replica::new(store, catalog.clone());
+        replica.catch_up().await?;
+        let hooks = Hooks::new(&settings, start.hooks)?;
+        let invoker = Arc::new(Invoker::new(&replica, hooks.clone(), start.sidecar)?);
+        let mut background = JoinSet::new();
+        background.spawn(invoker.clone().clear_retired());
+        background.spawn(replica.clone().follow());
+        let service = Self {
+            workers: Workers::new(settings.workers),
+            settings,
+            folder,
+            catalog,
+            registry: Registry::new(replica, hooks),
+            invoker,
+            operator_token: start.operator_token.as_deref().map(token::hash),
+            _background: background,
+        };
+        if service.operator_token.is_none() {
+            service.ensure_admin_token().await?;
+        }
+        service.catalog.snapshot().warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
+        Ok(service)
+    }
+
+    /// Leaves a live admin token in the data folder. The file is written first, so a crash cannot lose the secret.
+    async fn ensure_admin_token(&self) -> Result<()> {
+        let snapshot = self.catalog.snapshot();
+        let revoked = |secret: &str| snapshot.tokens.get(&token::hash(secret)).is_some_and(|token| token.revoked);
+        let secret = self.folder.admin_token_or_new(revoked)?;
+        let hash = token::hash(&secret);
+        if !snapshot.tokens.contains_key(&hash) {
+            let admin = Caller { name: format!("admin-{}", &hash[..6]), role: Role::Admin, team: None, project: None };
+            self.registry.admit_token(&Caller::operator(), Token::new(&secret, admin)).await?;
+            tracing::info!("the admin token is in {}", self.folder.admin_token_file().display());
+        }
+        Ok(())
+    }
+
+    /// Whom a bearer token stands for.
+    pub fn authenticate(&self, secret: &str) -> Result<Caller> {
+        let hash = token::hash(secret);
+        if self.operator_token.as_ref() == Some(&hash) {
+            return Ok(Caller::operator());
+        }
+        let caller = self.catalog.snapshot().tokens.get(&hash).filter(|it| !it.revoked).map(|it| it.caller.clone());
+        caller.ok_or_else(|| Code::Unauthenticated.error("this token is unknown or revoked"))
+    }
+
+    /// [`route::route`] on a worker.
+    pub async fn route(&self, caller: Caller, request: RouteRequest) -> Result<Route> {
+        let catalog = self.catalog.clone();
+        self.workers.run(move || route::route(&catalog.snapshot(), &caller, &request)).await
+    }
+
+    /// [`route::search`] on a worker.
+    pub async fn search(&self, caller: Caller, call: Value, request: RouteRequest) -> Result<Searched> {
+        let catalog = self.catalog.clone();
+        self.workers.run(move || route::search(&catalog.snapshot(), &caller, &call, request)).await
+    }
+
+    pub async fn invoke(&self, caller: &Caller, request: InvokeRequest) -> Invocation {
+        self.invoker.invoke(caller, &request).await
+    }
+
+    pub async fn run_plan(&self, caller: &Caller, plan: Plan) -> Result<PlanOutcome> {
+        self.invoker.run_plan(caller, plan, |request| self.invoke(caller, request)).await
+    }
+
+    /// Finishes what is being written. Call it once the doors have closed.
+    pub async fn stop(&self) {
+        self.registry.replica.store.close().await;
+    }
+}
+
+fn watched_catalog(settings: Arc<Settings>, engine: Option<Engine>) -> Result<Arc<Catalog>> {
+    let (catalog, files) = Catalog::with_files(settings, engine)?;
+    let catalog = Arc::new(catalog);
+    Files::watch(files, &catalog);
+    Ok(catalog)
+}
