@@ -1,0 +1,18 @@
+//! The real binary, driven from outside as its users drive it.
+//!
+//! With `SKILLROUTE_TEST_DATABASE` set to a PostgreSQL URL, every server gets a database of its own there in place of SQLite.
+
+mod rig;
+
+mod access;
+mod cli;
+mod durability;
+mod hooks;
+mod invoke;
+mod plans;
+mod registry;
+mod releases;
+mod replicas;
+mod route;
+mod rules;
+mod watch;
