@@ -14,8 +14,11 @@ use tokio::sync::oneshot;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-/// Each round times every way of calling once, so that a change in the machine's load touches them alike.
-const ROUNDS: usize = 500;
+/// Each round times every way of calling, so that a change in the machine's load touches them alike.
+const ROUNDS: usize = 25;
+const BURST: usize = 60;
+/// Long enough that the call after it finds no process forked ahead.
+const PAUSE: Duration = Duration::from_millis(1100);
 const SKILL: &str = r#"
 import json
 def run(request):
@@ -41,28 +44,41 @@ async fn main() -> Result<()> {
     let command = job(Runner::Command { code: bundle.digest(), command: vec!["python3".into(), "skill.py".into()] });
     let http = job(Runner::Http { method: "POST".into(), url: url.clone(), headers: vec![], body: Some("{}".into()) });
     let direct = reqwest::Client::builder().no_proxy().build()?;
-    let mut times: [Vec<Duration>; 5] = Default::default();
+    let mut times: [Vec<Duration>; 6] = Default::default();
     for _ in 0..ROUNDS {
+        tokio::time::sleep(PAUSE).await;
         times[0].push(time(client.run(&function)).await?);
-        times[1].push(time(Command::new(&python).args(["-c", SKILL]).stdout(Stdio::null()).status()).await?);
-        times[2].push(time(client.run(&command)).await?);
+        for _ in 0..BURST {
+            times[1].push(time(client.run(&function)).await?);
+        }
+        times[2].push(time(Command::new(&python).args(["-c", SKILL]).stdout(Stdio::null()).status()).await?);
+        times[3].push(time(client.run(&command)).await?);
+        for _ in 0..BURST {
+            times[4].push(time(client.run(&http)).await?);
+            times[5].push(time(async { direct.post(&url).body("{}").send().await?.bytes().await }).await?);
+        }
     }
-    for _ in 0..ROUNDS {
-        times[3].push(time(client.run(&http)).await?);
-        times[4].push(time(async { direct.post(&url).body("{}").send().await?.bytes().await }).await?);
-    }
+    report(times);
+    Ok(())
+}
 
-    let names =
-        ["warm Python function", "starting python3, unconfined", "Python as a command", "HTTP skill", "HTTP direct"];
-    println!("{:30} {:>9} {:>9}", "milliseconds", "median", "p99");
+fn report(mut times: [Vec<Duration>; 6]) {
+    let names = [
+        "Python function, after a pause",
+        "Python function, back to back",
+        "starting python3, unconfined",
+        "Python as a command",
+        "HTTP skill",
+        "HTTP, direct",
+    ];
+    println!("{:32} {:>9} {:>9}", "milliseconds", "median", "p90");
     for (name, times) in names.iter().zip(&mut times) {
         times.sort();
-        println!("{name:30} {:9.3} {:9.3}", percentile(times, 50), percentile(times, 99));
+        println!("{name:32} {:9.2} {:9.2}", percentile(times, 50), percentile(times, 90));
     }
-    let [function, started, _, http, direct] = times.map(|times| percentile(&times, 50));
-    println!("a warm call is {:.1} times as fast as starting python3", started / function);
-    println!("an HTTP skill takes {:.1} times as long as a direct call: {:.3} ms more", http / direct, http - direct);
-    Ok(())
+    let [paused, busy, started, _, http, direct] = times.map(|times| percentile(&times, 50));
+    println!("a warm call is {:.0} to {:.0} times as fast as starting python3", started / paused, started / busy);
+    println!("an HTTP skill takes {:.1} times as long as a direct call: {:.2} ms more", http / direct, http - direct);
 }
 
 async fn start_executor(folder: &std::path::Path) -> Result<Client> {

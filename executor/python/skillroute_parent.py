@@ -25,9 +25,13 @@ import sys
 from collections.abc import Awaitable, Callable
 from typing import Any, NoReturn
 
-LANDLOCK_RESTRICT_SELF = 446  # The same on every architecture.
+# System call numbers, the same on every architecture. Not every build of Python has `os.pidfd_open`.
+PIDFD_OPEN = 434
+LANDLOCK_RESTRICT_SELF = 446
 CO_COROUTINE = 0x80
 SYSCALL = ctypes.CDLL(None, use_errno=True).syscall
+SYSCALL.argtypes = [ctypes.c_long] * 3
+DESCRIPTORS_SPACE = socket.CMSG_SPACE(3 * ctypes.sizeof(ctypes.c_int))
 FOLDER = os.getcwd()
 
 
@@ -42,6 +46,13 @@ class Request(dict[str, Any]):
 
 
 Skill = Callable[[Request], Any]
+
+
+def syscall(number: int, argument: int) -> int:
+    result: int = SYSCALL(number, argument, 0)
+    if result < 0:
+        raise OSError(ctypes.get_errno(), f"system call {number} failed")
+    return result
 
 
 def describe(error: BaseException) -> str:
@@ -102,32 +113,29 @@ def start_afresh(scratch: str) -> None:
 
 
 class Parent:
+    """Every page that either side of a fork writes to is copied, so these methods keep to plain system calls."""
+
     def __init__(self, control: socket.socket, skill: Skill) -> None:
         self.control = control
         self.skill = skill
-        self.channels: dict[int, int] = {}
-        self.woken, self.wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
-        signal.set_wakeup_fd(self.wake, warn_on_full_buffer=False)
-        signal.signal(signal.SIGCHLD, lambda *_: None)
+        self.events = select.poll()
+        self.calls: dict[int, tuple[int, int]] = {}  # From a process's descriptor to its pid and channel.
 
     def serve(self) -> NoReturn:
-        events = select.poll()
-        events.register(self.control, select.POLLIN)
-        events.register(self.woken, select.POLLIN)
+        self.events.register(self.control, select.POLLIN)
         self.control.send(b"!")
         while True:
-            for descriptor, _ in events.poll():
-                if descriptor == self.woken:
-                    os.read(self.woken, 4096)
-                    self.reap()
+            for descriptor, _ in self.events.poll():
+                if descriptor in self.calls:
+                    self.reap(descriptor)
                 else:
                     self.fork()
 
     def fork(self) -> None:
-        scratch, descriptors, _, _ = socket.recv_fds(self.control, 4096, 3)
+        scratch, ancillary, _, _ = self.control.recvmsg(4096, DESCRIPTORS_SPACE, socket.MSG_CMSG_CLOEXEC)
         if not scratch:
             os._exit(0)
-        channel, printed, ruleset = descriptors
+        channel, printed, ruleset = memoryview(ancillary[0][2]).cast("i")
         # The child waits at this gate until it has its own process group, which its descendants cannot leave.
         gate, opener = os.pipe()
         pid = os.fork()
@@ -143,46 +151,44 @@ class Parent:
                 os.write(2, describe(error).encode(errors="replace"))
             finally:
                 os._exit(1)
-        # This waits for the executor's consent, and another call's end must not interrupt it.
-        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
         os.setpgid(pid, pid)
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
         for descriptor in (opener, gate, printed, ruleset):
             os.close(descriptor)
-        self.channels[pid] = channel
+        process = syscall(PIDFD_OPEN, pid)
+        self.calls[process] = pid, channel
+        self.events.register(process, select.POLLIN)
 
     def leave(self, printed: int, ruleset: int) -> None:
         """In the child: gives up the parent's descriptors and other calls' scratch folders."""
         os.dup2(printed, 1)
         os.dup2(printed, 2)
-        if SYSCALL(ctypes.c_long(LANDLOCK_RESTRICT_SELF), ctypes.c_long(ruleset), ctypes.c_long(0)) != 0:
-            raise OSError(ctypes.get_errno(), "cannot enter the call's sandbox")
-        signal.set_wakeup_fd(-1)
-        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-        self.control.close()
-        for descriptor in (printed, ruleset, self.woken, self.wake, *self.channels.values()):
+        syscall(LANDLOCK_RESTRICT_SELF, ruleset)
+        for descriptor in (printed, ruleset, self.control.detach()):
             os.close(descriptor)
+        for process, (_, channel) in self.calls.items():
+            os.close(process)
+            os.close(channel)
 
     def call(self, channel: int) -> None:
-        os.set_inheritable(channel, False)
         pid = os.getpid()
-        with open(channel, "rb", closefd=False) as incoming:
-            request = Request(json.loads(incoming.readline()))
-        line = memoryview(answer(self.skill, request))
+        chunks = [os.read(channel, 65536)]
+        while chunks[-1][-1:] not in b"\n":
+            chunks.append(os.read(channel, 65536))
+        line = memoryview(answer(self.skill, Request(json.loads(b"".join(chunks).decode()))))
         # A process that the skill forked may return here too.
         while line and os.getpid() == pid:
             line = line[os.write(channel, line) :]
         os._exit(0)
 
-    def reap(self) -> None:
-        while self.channels:
-            pid, status = os.waitpid(-1, os.WNOHANG)
-            if pid == 0:
-                return
-            if pid in self.channels:
-                # Sending fails if the executor has its answer, and has hung up.
-                with socket.socket(fileno=self.channels.pop(pid)) as channel, contextlib.suppress(OSError):
-                    channel.send(report("ended", status), socket.MSG_DONTWAIT | socket.MSG_NOSIGNAL)
+    def reap(self, process: int) -> None:
+        pid, channel = self.calls.pop(process)
+        _, status = os.waitpid(pid, 0)
+        # This fails if the executor has its answer, and has hung up.
+        with contextlib.suppress(OSError):
+            os.write(channel, b'{"ended":%d}\n' % status)
+        self.events.unregister(process)
+        os.close(process)
+        os.close(channel)
 
 
 def load(module: str, function: str) -> Skill:
@@ -213,6 +219,7 @@ def main() -> NoReturn:
         stream.flush()
         os.dup2(null, descriptor)
     os.close(null)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # A handler of the skill's could reap calls, or interrupt a fork.
     gc.freeze()  # A collection in a child would copy every page that holds an object.
     Parent(control, skill).serve()
 

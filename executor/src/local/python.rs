@@ -10,18 +10,27 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::ExitStatus;
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
+use parking_lot::Mutex;
 use rustix::net::{AddressFamily, SocketFlags, SocketType};
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 use tokio::net::unix::pipe;
+use tokio::sync::oneshot;
 
 use super::command::cannot_start;
 use super::runtime::{Launch, Runtime};
-use crate::sandbox::{Ending, Group, Policy, Scratch, Tree};
+use crate::sandbox::{Cap, Ending, Group, Policy, Scratch, Tree};
 use crate::{Failure, Outcome, output};
+
+/// How long a child that was forked ahead waits. A skill that is called less often does not miss the 2 ms that it saves.
+const SPARE_LIFE: Duration = Duration::from_secs(1);
+
+/// Claims the spare child, by saying where to send it.
+type Offer = oneshot::Sender<oneshot::Sender<Child>>;
 
 /// A process that has imported one skill, under one set of grants.
 pub struct Parent {
@@ -31,6 +40,7 @@ pub struct Parent {
     policy: Policy,
     /// Where calls' scratch folders go. The warden removes it.
     root: Weak<Scratch>,
+    spare: Mutex<Option<Offer>>,
 }
 
 /// One line from a call's process, or from the parent once that process has ended.
@@ -66,40 +76,71 @@ impl Parent {
         let spawned = runtime.sandbox.spawn(command, &own_policy, held).await;
         let tree = spawned.map_err(|error| cannot_start(python.as_os_str(), error))?;
 
-        let printed = output::read_capped(printed, runtime.config.output_kb);
-        tokio::pin!(printed);
+        // The parent closes its output before it says that it is ready, unless the import left a process that holds it.
         let printed = tokio::select! {
-            Ok(_) = control.read_u8() => return Ok(Parent { tree, control, policy, root }),
-            printed = &mut printed => printed?,
+            Ok(_) = control.read_u8() => None,
+            printed = output::read_capped(printed, runtime.config.output_kb) => Some(printed?),
         };
-        if control.read_u8().await.is_ok() {
-            return Ok(Parent { tree, control, policy, root });
+        match printed {
+            Some(printed) if control.read_u8().await.is_err() => Err(import_failure(tree.ended().await, &printed)),
+            _ => Ok(Parent { tree, control, policy, root, spare: Mutex::default() }),
         }
-        Err(match tree.ended().await {
-            Ending::Status(status) if status.code().is_some() => output::crashed("cannot be imported", &printed),
-            ending => output::crashed(format!("{ending} while it was imported"), &printed),
-        })
     }
 
     pub fn has_ended(&self) -> bool {
         self.tree.has_ended()
     }
 
-    pub async fn call(self: Arc<Self>, runtime: &Runtime, request: &Value) -> Outcome {
+    pub async fn call(self: Arc<Self>, runtime: &Arc<Runtime>, request: &Value) -> Outcome {
+        let (claim, spare) = oneshot::channel();
+        if let Some(offer) = self.spare.lock().replace(self.clone().fork_spare(runtime.clone())) {
+            _ = offer.send(claim);
+        } else {
+            drop(claim);
+        }
+        let child = match spare.await {
+            Ok(child) => child,
+            Err(_) => self.fork(runtime).await?,
+        };
+        child.call(request, runtime.config.output_kb, &self.tree).await
+    }
+
+    /// Forks ahead for the next call, so that a busy skill's calls do not wait for a fork.
+    fn fork_spare(self: Arc<Self>, runtime: Arc<Runtime>) -> Offer {
+        let (offer, claimed): (Offer, _) = oneshot::channel();
+        tokio::spawn(tokio::time::timeout(SPARE_LIFE, async move {
+            let child = self.fork(&runtime).await.ok()?;
+            drop((self, runtime));
+            claimed.await.ok()?.send(child).ok()
+        }));
+        offer
+    }
+
+    async fn fork(&self, runtime: &Runtime) -> io::Result<Child> {
         let root = self.root.upgrade().ok_or_else(|| io::Error::other("its warm parent has ended"))?;
         let scratch = Scratch::new(root.path())?;
         let policy = Policy { scratch: scratch.path().to_owned(), ..self.policy.clone() };
-        let mut call = Call { group: None, folders: Some((scratch, root)) };
         let (channel, its_channel) = StdUnixStream::pair()?;
         channel.set_nonblocking(true)?;
-        let mut channel = UnixStream::from_std(channel)?;
+        let channel = UnixStream::from_std(channel)?;
         let (printed, its_output) = output_pipe()?;
         let ruleset = runtime.sandbox.ruleset(&policy)?;
         let sent = [its_channel.as_fd(), its_output.as_fd(), ruleset.as_fd()];
-        let group = call.group.insert(self.tree.fork(&self.control, policy.scratch, sent).await?);
-        drop((its_channel, its_output, ruleset));
+        let group = self.tree.fork(&self.control, policy.scratch, sent).await?;
+        Ok(Child { channel, printed, remains: Remains(Some((group, scratch, root))) })
+    }
+}
 
-        let cap_kb = runtime.config.output_kb;
+/// A fork of the parent that waits for its one request.
+struct Child {
+    channel: UnixStream,
+    printed: pipe::Receiver,
+    remains: Remains,
+}
+
+impl Child {
+    async fn call(self, request: &Value, cap_kb: u32, tree: &Tree) -> Outcome {
+        let Child { mut channel, printed, mut remains } = self;
         let printed = futures::future::maybe_done(output::read_capped(printed, cap_kb));
         tokio::pin!(printed);
         let flooded = async {
@@ -113,38 +154,48 @@ impl Parent {
             report = converse(&mut channel, request, cap_kb) => report,
             flood = flooded => return Err(flood),
         };
-        let ending = match (group.cap_hit(), report) {
+        let ending = match (remains.cap_hit(), report) {
             (Some(cap), _) => Ending::OverCap(cap),
             (None, Ok(Some(Report::Returned(value)))) => return Ok(value),
             (None, Ok(Some(Report::Failed(how)))) => return Err(output::crashed(how, b"")),
             (None, Ok(Some(Report::Ended(status)))) => Ending::Status(ExitStatus::from_raw(status)),
-            (None, Ok(None)) => self.tree.ended().await,
+            (None, Ok(None)) => tree.ended().await,
             (None, Err(failure)) => return Err(failure),
         };
         // With the call's processes killed, the pipe closes, and its last words may explain the crash.
-        drop(call);
+        drop(remains);
         printed.as_mut().await;
         let printed = printed.take_output().and_then(Result::ok).unwrap_or_default();
         Err(output::crashed(format!("{ending} before it returned"), &printed))
     }
 }
 
-/// What a call leaves to clean up, however it ends.
-struct Call {
-    group: Option<Group>,
-    folders: Option<(Scratch, Arc<Scratch>)>,
+/// What a call leaves to clean up, however it ends: its processes, its scratch folder, and the folder around that.
+struct Remains(Option<(Group, Scratch, Arc<Scratch>)>);
+
+impl Remains {
+    fn cap_hit(&mut self) -> Option<Cap> {
+        self.0.as_mut()?.0.cap_hit()
+    }
 }
 
 /// Kills at once, and leaves the waiting and the deleting to the background.
-impl Drop for Call {
+impl Drop for Remains {
     fn drop(&mut self) {
-        let (gone, folders) = (self.group.take().map(Group::kill), self.folders.take());
-        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+        if let (Some((group, scratch, root)), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current()) {
+            let gone = group.kill();
             runtime.spawn(async move {
-                futures::future::OptionFuture::from(gone).await;
-                tokio::task::spawn_blocking(move || drop(folders));
+                gone.await;
+                tokio::task::spawn_blocking(move || drop((scratch, root)));
             });
         }
+    }
+}
+
+fn import_failure(ending: Ending, printed: &[u8]) -> Failure {
+    match ending {
+        Ending::Status(status) if status.code().is_some() => output::crashed("cannot be imported", printed),
+        _ => output::crashed(format!("{ending} while it was imported"), printed),
     }
 }
 

@@ -36,7 +36,8 @@ fn keep_in_group(rules: &mut Rules) {
     // Programs that detach their children go on working.
     rules.always(&[SYS_setsid], Pretend);
     rules.always(&[SYS_setpgid], AskWarden);
-    rules.when(SYS_clone, &[masked(0, NAMESPACES, 0)], Allow);
+    // `CLONE_PARENT` would give a warm parent children that it never reaps.
+    rules.when(SYS_clone, &[masked(0, NAMESPACES | CLONE_PARENT, 0)], Allow);
     rules.always(&[SYS_clone, SYS_unshare, SYS_setns], Fail(EPERM));
     // Its flags are behind a pointer. C libraries fall back to `clone`.
     rules.always(&[SYS_clone3], Fail(ENOSYS));

@@ -1,5 +1,5 @@
 use std::process::Command;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use axum::Router;
 use skillroute_executor::FailureKind::{Overloaded, Transient, Unsupported};
@@ -40,6 +40,18 @@ async fn an_empty_token_or_plain_text_off_loopback_is_refused() {
     assert!(refusal(ServeOptions { token: String::new(), ..usual() }).await.contains("needs a token"));
     assert!(refusal(ServeOptions { listen: ([0, 0, 0, 0], 0).into(), ..usual() }).await.contains("TLS"));
     assert!(Client::new("http://executor.example", TOKEN, None).is_err());
+}
+
+#[tokio::test]
+async fn a_jobs_span_is_offered_for_adoption_with_its_traceparent() {
+    static ADOPTED: OnceLock<String> = OnceLock::new();
+    let folder = tempfile::tempdir().unwrap();
+    let adopt = |_: &tracing::Span, traceparent: &str| ADOPTED.set(traceparent.to_owned()).unwrap();
+    let options = ServeOptions { adopt_trace: Some(adopt), ..options(folder.path(), Config::default()) };
+    let mut job = fetch(endpoint(Router::new().fallback(async || "hello")).await);
+    job.traceparent = Some("00-a-b-01".into());
+    Executor::serving(options, folder).await.run(&job).await.unwrap();
+    assert_eq!(ADOPTED.get(), job.traceparent.as_ref());
 }
 
 #[tokio::test]
