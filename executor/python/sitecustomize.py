@@ -38,6 +38,7 @@ def move_semaphores_and_shared_memory() -> None:
     wrap = vars(native.SemLock)["_rebuild"]
     # `sem_close` must never see these, so they stay for the life of the process.
     semaphores: list[Any] = []
+    names: dict[int, str] = {}
 
     def attach(cls: type, name: str, flags: int, kind: int, maxvalue: int) -> Any:
         descriptor = open_shared(name, os.O_RDWR | flags)
@@ -55,7 +56,11 @@ def move_semaphores_and_shared_memory() -> None:
         return semaphore
 
     class SemLock(native.SemLock):  # type: ignore[misc]
-        name: str | None = None
+        __slots__ = ()  # Python 3.9 allocates these with no room for attributes.
+
+        @property
+        def name(self) -> str | None:
+            return names.get(self.handle)
 
         def __new__(cls, kind: int, value: int, maxvalue: int, name: str, unlink: bool) -> Any:
             semaphore = attach(cls, name, os.O_CREAT | os.O_EXCL, kind, maxvalue)
@@ -63,13 +68,13 @@ def move_semaphores_and_shared_memory() -> None:
             if unlink:
                 unlink_shared(name)
             else:
-                semaphore.name = name
+                names[semaphore.handle] = name
             return semaphore
 
         @classmethod
         def _rebuild(cls, _handle: int, kind: int, maxvalue: int, name: str) -> Any:
             semaphore = attach(cls, name, 0, kind, maxvalue)
-            semaphore.name = name
+            names[semaphore.handle] = name
             return semaphore
 
     libc = ctypes.CDLL(None)
