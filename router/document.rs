@@ -9,6 +9,7 @@ use std::path::Path;
 use serde::Deserialize;
 use serde::de::{self, DeserializeOwned, MapAccess, SeqAccess};
 use serde_json::Value;
+use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::{NonFiniteFloatPolicy, Spanned, UserMessageFormatter};
 
 use crate::error::{Code, Context, Error, Result};
@@ -143,15 +144,33 @@ pub(crate) fn yaml<T: DeserializeOwned>(text: &str) -> Result<T> {
     };
     options.alias_limits.max_total_replayed_events = ALIAS_NODES;
     serde_saphyr::from_str_with_options(without_bom(text), options).map_err(|cause| {
-        let message = cause.render_with_formatter(&UserMessageFormatter);
-        let message = message.rsplit_once(" at line ").map_or(message.as_str(), |(message, _)| message);
-        let mend = if message.contains("mapping values") { "; put quotes around a value that has a colon" } else { "" };
-        let error = Code::InvalidRequest.error(format!("invalid YAML: {message}{mend}"));
+        let error = Code::InvalidRequest.error(format!("invalid YAML: {}", yaml_cause(&cause, text)));
         match cause.location() {
             Some(location) => error.with("line", location.line()),
             None => error,
         }
     })
+}
+
+/// The parser's complaint, with the mend for the usual ones.
+fn yaml_cause(cause: &serde_saphyr::Error, text: &str) -> String {
+    let message = cause.render_with_formatter(&UserMessageFormatter);
+    let message = message.split(" at line ").next().unwrap_or_default();
+    if matches!(cause.budget_breach(), Some(BudgetBreach::Depth { .. })) || message.contains("recursion limit") {
+        "it is nested more than 64 deep".into()
+    } else if cause.budget_breach().is_some() || message.contains("too complex") {
+        "its aliases expand to too much; write the values out".into()
+    } else if message.contains("single YAML document") {
+        "a file holds one document; put each in its own file, or make them a list".into()
+    } else if text.contains(":\u{a0}") {
+        format!("{message}; a colon is followed by a no-break space, where YAML needs a plain one")
+    } else if message.contains("mapping values") {
+        format!("{message}; put quotes around a value that has a colon, and check the indentation")
+    } else if text.trim_start().starts_with("```") {
+        format!("{message}; remove the Markdown fence around the text")
+    } else {
+        message.into()
+    }
 }
 
 /// Rewords serde's "unknown field `a`, expected one of `b`, `c`" to name the nearest.

@@ -129,8 +129,14 @@ impl Unpacked {
 
     fn tar(&mut self, stream: impl Read) -> Result<()> {
         // The reader buffers long names by itself, so the stream as a whole needs a bound too.
-        let mut tar = tar::Archive::new(stream.take(MAX_BYTES + MAX_ENTRIES as u64 * TAR_BYTES_PER_ENTRY));
+        let mut bounded = stream.take(MAX_BYTES + MAX_ENTRIES as u64 * TAR_BYTES_PER_ENTRY);
+        let outcome = self.tar_entries(&mut bounded);
+        if bounded.limit() == 0 { Err(too_large("it unpacks to more than its files account for")) } else { outcome }
+    }
+
+    fn tar_entries(&mut self, stream: &mut impl Read) -> Result<()> {
         let damaged = |_| refused("it is not a whole zip, tar or tar.gz file");
+        let mut tar = tar::Archive::new(stream);
         for entry in tar.entries().map_err(damaged)? {
             let entry = entry.map_err(damaged)?;
             let kind = match entry.header().entry_type() {
@@ -138,14 +144,12 @@ impl Unpacked {
                 tar::EntryType::Directory | tar::EntryType::XGlobalHeader => Kind::Folder,
                 _ => Kind::Other,
             };
-            let name = String::from_utf8(entry.path_bytes().into_owned())
-                .map_err(|_| refused("a file's name is not UTF-8"))?;
+            let name =
+                str::from_utf8(&entry.path_bytes()).map_err(|_| refused("a file's name is not UTF-8"))?.to_owned();
             self.add(&name, kind, entry.header().mode().unwrap_or(0), entry.size(), entry)?;
         }
         // Reading to the end makes gzip check its sum.
-        let mut rest = tar.into_inner();
-        std::io::copy(&mut rest, &mut std::io::sink()).map_err(damaged)?;
-        if rest.limit() == 0 { Err(too_large("it unpacks to more than its files account for")) } else { Ok(()) }
+        std::io::copy(tar.into_inner(), &mut std::io::sink()).map(drop).map_err(damaged)
     }
 
     fn add(&mut self, name: &str, kind: Kind, mode: u32, size: u64, content: impl Read) -> Result<()> {

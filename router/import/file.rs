@@ -45,10 +45,9 @@ pub fn read_file(path: &Path, named: bool) -> Import {
 /// By content where that is plain, since people save either form under either name.
 fn is_json_lines(name: &str, text: &str) -> bool {
     let mut lines = document::without_bom(text).lines().map(str::trim).filter(|line| !line.is_empty());
-    let first = lines.next().unwrap_or_default();
+    let (Some(first), Some(second)) = (lines.next(), lines.next()) else { return false };
     let by_name = (name.ends_with(".jsonl") || name.ends_with(".ndjson")) && !first.starts_with('[') && first != "{";
-    by_name
-        || first.starts_with('{') && first.ends_with('}') && lines.next().is_some_and(|second| second.starts_with('{'))
+    by_name || first.starts_with('{') && first.ends_with('}') && second.starts_with('{')
 }
 
 /// Whether a value met by chance is meant as a skill, even a faulty one: most of its keys are a manifest's.
@@ -155,7 +154,7 @@ impl Reader<'_> {
     }
 
     fn item(&mut self, line: usize, item: &Value) {
-        let name = item["name"].as_str().or(item["function"]["name"].as_str());
+        let name = item["name"].as_str().or(item["function"]["name"].as_str()).filter(|name| !name.is_empty());
         if !is_provider_tool(item) && MANIFEST_ONLY.iter().any(|key| item.get(key).is_some()) {
             return self.add(line, name, manifest::from_value(item.clone()).and_then(checked));
         }

@@ -37,12 +37,13 @@ pub fn files(path: &Path) -> Result<Vec<PathBuf>> {
             continue;
         };
         let anchor = files.iter().filter_map(|file| Some((anchor_rank(&lower_name(file))?, file))).min().map(|it| it.1);
-        let inside_skill = inside_skill || anchor.is_some();
-        // Beside an anchor, YAML may be another manifest; everything else is the skill's data.
+        // The folder that the user gave may hold a manifest and other skills too. So may a manifest's own folder, as YAML.
+        let has_manifest = anchor.is_some_and(|anchor| !lower_name(anchor).ends_with(".md"));
+        let inside_skill = inside_skill || anchor.is_some() && !(has_manifest && folder == path);
         let wanted = |file: &&PathBuf| {
             let name = lower_name(file);
-            let beside = anchor.is_some() && anchor_rank(&name).is_none() && (folder == path || is_yaml(&name));
-            Some(*file) == anchor || (!inside_skill || beside) && may_hold_skills(&name)
+            let candidate = may_hold_skills(&name) && anchor_rank(&name).is_none();
+            Some(*file) == anchor || candidate && (!inside_skill || has_manifest && is_yaml(&name))
         };
         found.extend(files.iter().filter(wanted).cloned());
         pending.extend(folders.into_iter().rev().map(|inner| (inner, inside_skill)));

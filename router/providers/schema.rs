@@ -34,9 +34,12 @@ pub(super) fn for_provider(parameters: &Value, format: Format) -> Value {
     schema
 }
 
-/// Drops everything that only explains.
+/// Drops everything that only explains. A keyword that a reference leads through stays, whatever its name.
 pub(super) fn strip_prose(schema: &mut Value) {
-    edit(schema, &mut |keywords| keywords.retain(|key, _| holds_schemas(key) || CONSTRAINTS.contains(&key.as_str())));
+    let referred: Vec<_> =
+        schema::references(schema).iter().filter_map(|it| it.split('/').nth(1)).map(str::to_owned).collect();
+    let matters = |key: &String| holds_schemas(key) || CONSTRAINTS.contains(&key.as_str()) || referred.contains(key);
+    edit(schema, &mut |keywords| keywords.retain(|key, _| matters(key)));
 }
 
 /// One object with the properties of every branch. It accepts all that the original does, and perhaps more.
@@ -94,7 +97,6 @@ fn always_required(root: &Value) -> Vec<&str> {
 
 /// A reference into a branch that is gone gets its target back, under `$defs`.
 fn mend_references(plain: &mut Value, root: &Value) {
-    let mut moved = Map::new();
     let redirect = |keywords: &mut Map<String, Value>| {
         if let Some(Value::String(reference)) = keywords.get_mut("$ref")
             && reference.split('/').nth(1).is_some_and(|first| NOT_AT_ROOT.contains(&first))
@@ -107,8 +109,7 @@ fn mend_references(plain: &mut Value, root: &Value) {
     let mut needed = false;
     edit(plain, &mut |keywords| needed |= redirect(keywords));
     if needed {
-        moved.extend(NOT_AT_ROOT.iter().filter_map(|key| Some((key.to_string(), root.get(key)?.clone()))));
-        let mut moved = Value::Object(moved);
+        let mut moved: Value = NOT_AT_ROOT.iter().filter_map(|key| Some((*key, root.get(key)?.clone()))).collect();
         edit(&mut moved, &mut |keywords| _ = redirect(keywords));
         if !plain["$defs"].is_object() {
             plain["$defs"] = json!({});

@@ -7,7 +7,7 @@ use jsonschema::error::ValidationErrorKind as Kind;
 use serde_json::{Map, Value};
 
 use super::repair::{self, ANY_BRANCH, Repair};
-use super::{Skill, schema};
+use super::{Skill, compile, schema};
 use crate::document;
 use crate::error::{Code, Context, Error, Result};
 
@@ -23,13 +23,15 @@ pub struct Validator {
     declared: BTreeSet<String>,
     /// The schema says itself what becomes of other arguments, or describes a free-form object.
     rules_on_others: bool,
+    /// Without references, the work of validating is bounded by the sizes of schema and value.
+    has_references: bool,
 }
 
 impl Validator {
     /// Fails with `invalid_skill` if the parameters are not a usable JSON Schema.
     pub fn new(skill: &Skill) -> Result<Self> {
         let schema = skill.parameters.clone();
-        let compiled = schema::compile(&schema)?;
+        let compiled = compile::compile(&schema)?;
         let mut branches = schema::reach(&schema, &[&schema], &ANY_BRANCH);
         let conditional: Vec<_> = branches.iter().flat_map(|part| [&part["then"], &part["else"]]).collect();
         branches.extend(conditional);
@@ -39,7 +41,8 @@ impl Validator {
         let rules = ["additionalProperties", "patternProperties", "unevaluatedProperties"];
         let rules_on_others =
             properties.is_empty() || branches.iter().any(|part| rules.iter().any(|rule| part.get(rule).is_some()));
-        Ok(Self { schema, compiled, declared, rules_on_others })
+        let has_references = !schema::references(&schema).is_empty();
+        Ok(Self { schema, compiled, declared, rules_on_others, has_references })
     }
 
     /// Unwraps, repairs, fills in defaults and validates.
@@ -58,6 +61,9 @@ impl Validator {
         }
         let mut arguments = Value::Object(fields);
         let defaults = Repair::apply(&self.schema, &mut arguments).defaults;
+        if self.has_references && !compile::is_affordable(&self.schema, &arguments) {
+            return Err(Code::InvalidArguments.error("the arguments are nested too deeply for this skill's schema"));
+        }
         if !self.compiled.is_valid(&arguments) {
             self.drop_bad_defaults(&mut arguments, &defaults);
             let faults: Vec<_> =

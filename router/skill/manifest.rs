@@ -7,12 +7,12 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::written::{self, Flag, Text, Texts};
+use super::written::{self, Flag, Numeric, Text, Texts};
 use super::{Permissions, Skill, entry, invalid, markdown, schema};
 use crate::document;
 use crate::error::{Code, Error, Result};
 
-/// The largest published SKILL.md files are a tenth of this.
+/// The largest published SKILL.md that was tried has 32 KB.
 pub const MAX_BYTES: usize = 1 << 20;
 const NEWEST_FORM: u64 = 2;
 
@@ -50,13 +50,13 @@ pub(crate) fn check_size(text: &str) -> Result<()> {
 /// Reads a manifest that was parsed from `text`.
 pub(crate) fn from_document(mut value: Value, text: &str) -> Result<(Skill, Vec<String>)> {
     if let Value::Object(fields) = &mut value {
-        keep_version_as_written(fields, text);
+        keep_as_written(fields, text);
     }
     from_value(value).map_err(|error| document::locate(error, text))
 }
 
-/// YAML reads `version: 1.10` as the number 1.1.
-pub(super) fn keep_version_as_written(fields: &mut Map<String, Value>, text: &str) {
+/// YAML reads `version: 1.10` as the number 1.1, and ends `description: Posts to #general` before the channel.
+pub(super) fn keep_as_written(fields: &mut Map<String, Value>, text: &str) {
     #[derive(Deserialize)]
     struct Written {
         version: String,
@@ -65,6 +65,13 @@ pub(super) fn keep_version_as_written(fields: &mut Map<String, Value>, text: &st
         && let Ok(written) = document::yaml::<Written>(text)
     {
         *version = written.version.into();
+    }
+    if let Some(Value::String(description)) = fields.get_mut("description")
+        && let Some(line) = text.lines().find_map(|line| line.strip_prefix("description:")).map(str::trim)
+        && let Some(cut) = line.strip_prefix(description.as_str()).and_then(|rest| rest.strip_prefix(" #"))
+        && cut.starts_with(char::is_alphanumeric)
+    {
+        line.clone_into(description);
     }
 }
 
@@ -141,9 +148,9 @@ struct Plain {
     tags: Texts,
     maintainer: Option<Text>,
     author: Option<Text>,
-    priority: i32,
-    cost: Option<f64>,
-    timeout: Option<f64>,
+    priority: Numeric<i32>,
+    cost: Option<Numeric<f64>>,
+    timeout: Option<Numeric<f64>>,
     idempotent: Flag,
     read_only: Flag,
     fallback: Option<Text>,
@@ -174,9 +181,9 @@ impl Plain {
             mcp: self.mcp,
             tags: self.tags.names().collect(),
             maintainer: self.maintainer.or(self.author).map(|text| text.0),
-            priority: self.priority,
-            cost: self.cost.unwrap_or(defaults.cost),
-            timeout: self.timeout,
+            priority: self.priority.0,
+            cost: self.cost.map_or(defaults.cost, |cost| cost.0),
+            timeout: self.timeout.map(|seconds| seconds.0),
             idempotent: self.idempotent.0,
             read_only: self.read_only.0,
             fallback: self.fallback.map(|text| text.0),

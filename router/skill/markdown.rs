@@ -89,7 +89,7 @@ fn front_matter(front: &str, warnings: &mut Vec<String>) -> Map<String, Value> {
             key_by_key(front)
         }
     };
-    manifest::keep_version_as_written(&mut written, front);
+    manifest::keep_as_written(&mut written, front);
     let mut fields = Map::new();
     for (key, value) in written {
         let lower = key.to_lowercase();

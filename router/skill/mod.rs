@@ -4,6 +4,7 @@
 
 pub mod arguments;
 pub(crate) mod call;
+pub(crate) mod compile;
 mod entry;
 pub mod grants;
 pub mod lint;

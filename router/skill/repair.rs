@@ -9,17 +9,18 @@ pub(super) const ANY_BRANCH: [&str; 3] = ["allOf", "anyOf", "oneOf"];
 const EXACT_DIGITS: usize = 15;
 /// A schema may be recursive, and wrapping a value in a list or filling in a default adds a level.
 const MAX_DEPTH: usize = 32;
-const MAX_DEFAULTS: usize = 10_000;
+const MAX_DEFAULT_BYTES: usize = 1 << 20;
 
 pub(super) struct Repair<'a> {
     root: &'a Value,
     /// Where a default was filled in: the object's JSON Pointer, and the key.
     pub defaults: Vec<(String, String)>,
+    default_bytes: usize,
 }
 
 impl<'a> Repair<'a> {
     pub fn apply(root: &'a Value, arguments: &mut Value) -> Self {
-        let mut repair = Self { root, defaults: Vec::new() };
+        let mut repair = Self { root, defaults: Vec::new(), default_bytes: 0 };
         repair.value(arguments, &[root], "", 0);
         repair
     }
@@ -74,10 +75,11 @@ impl<'a> Repair<'a> {
         let certain = schema::reach(self.root, &[object], &["allOf"]);
         for (key, property) in certain.iter().filter_map(|part| part["properties"].as_object()).flatten() {
             if !fields.contains_key(key)
-                && self.defaults.len() < MAX_DEFAULTS
+                && self.default_bytes < MAX_DEFAULT_BYTES
                 && let Some(default) =
                     schema::reach(self.root, &[property], &["allOf"]).iter().find_map(|part| part.get("default"))
             {
+                self.default_bytes += pointer.len() + key.len() + default.to_string().len();
                 fields.insert(key.clone(), default.clone());
                 self.defaults.push((pointer.to_owned(), key.clone()));
             }

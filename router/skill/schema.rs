@@ -2,11 +2,10 @@
 
 use std::collections::HashSet;
 
-use jsonschema::{Draft, PatternOptions};
 use serde_json::{Map, Value, json};
 
 use super::{invalid, written};
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// Keywords that hold schemas for the same value, as one or a list.
 const IN_PLACE: [&str; 7] = ["allOf", "anyOf", "oneOf", "not", "if", "then", "else"];
@@ -19,14 +18,7 @@ const FOR_PARTS: [&str; 8] = [
 /// Keywords that hold schemas by name.
 const BY_NAME: [&str; 6] =
     ["properties", "patternProperties", "$defs", "definitions", "dependentSchemas", "dependencies"];
-const TYPES: [&str; 7] = ["string", "integer", "number", "boolean", "object", "array", "null"];
-
-/// Bounds on following references without moving into the value. Qdrant's API, the most tangled that was tried, needs
-/// under a tenth of either.
-const MAX_REFERENCE_DEPTH: usize = 100;
-const MAX_REFERENCE_STEPS: usize = 200_000;
-/// Only patterns with look-arounds or back-references backtrack at all; the others run on the linear engine.
-const MAX_BACKTRACKS: usize = 100_000;
+pub(super) const TYPES: [&str; 7] = ["string", "integer", "number", "boolean", "object", "array", "null"];
 
 /// Whether a keyword's value holds schemas.
 pub(crate) fn holds_schemas(keyword: &str) -> bool {
@@ -41,6 +33,24 @@ pub(crate) fn children(schema: &Value) -> impl Iterator<Item = &Value> {
         Value::Array(list) => list.iter().collect(),
         one => vec![one],
     })
+}
+
+/// The schemas beside which the same value is checked, not counting a `$ref`.
+pub(super) fn in_place(schema: &Value) -> impl Iterator<Item = &Value> {
+    let listed = IN_PLACE.iter().filter_map(|keyword| schema.get(keyword));
+    let listed = listed.flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
+    let dependent = ["dependentSchemas", "dependencies"].into_iter().filter_map(|keyword| schema[keyword].as_object());
+    listed.chain(dependent.flat_map(Map::values))
+}
+
+/// Every `$ref` in a schema.
+pub(crate) fn references(root: &Value) -> Vec<&str> {
+    let (mut found, mut pending) = (Vec::new(), vec![root]);
+    while let Some(schema) = pending.pop() {
+        found.extend(schema["$ref"].as_str());
+        pending.extend(children(schema));
+    }
+    found
 }
 
 /// [`children`], to change.
@@ -108,10 +118,14 @@ pub(crate) fn normalize(parameters: Value) -> Result<Value> {
     };
     edit(&mut schema, &mut modernize);
     if types(&schema).next().is_some() && !types(&schema).any(|kind| kind == "object") {
-        return Err(invalid("parameters.type", "must be `object`, since arguments have names"));
+        return Err(not_an_object(&schema));
     }
     schema["type"] = "object".into();
     Ok(schema)
+}
+
+pub(super) fn not_an_object(schema: &Value) -> Error {
+    invalid("parameters.type", format!("must be `object`, since arguments have names, and is {}", schema["type"]))
 }
 
 /// In the flat form these keys would be parameters, whose values are schemas.
@@ -214,12 +228,8 @@ fn allow_null(schema: &mut Map<String, Value>) {
 
 /// Loosens what is meaningless in someone else's schema, since one such keyword fails a whole request to a model.
 pub(crate) fn loosen(schema: &mut Value) {
-    let mut dangling = HashSet::new();
-    let mut pending = vec![&*schema];
-    while let Some(inner) = pending.pop() {
-        dangling.extend(inner["$ref"].as_str().filter(|name| resolve(schema, name).is_none()).map(str::to_owned));
-        pending.extend(children(inner));
-    }
+    let dangling: HashSet<_> =
+        references(schema).into_iter().filter(|name| resolve(schema, name).is_none()).map(str::to_owned).collect();
     let is_type = |name: &Value| name.as_str().is_some_and(|name| TYPES.contains(&name));
     edit(schema, &mut |keywords| {
         keywords.retain(|keyword, value| match keyword.as_str() {
@@ -228,55 +238,13 @@ pub(crate) fn loosen(schema: &mut Value) {
             "enum" | "examples" | "required" => value.is_array(),
             "description" | "title" | "format" | "pattern" => value.is_string(),
             "properties" => value.is_object(),
+            "minimum" | "maximum" | "minLength" | "maxLength" | "minItems" | "maxItems" => {
+                if let Some(number) = value.as_str().and_then(|text| text.parse().ok()) {
+                    *value = Value::Number(number);
+                }
+                value.is_number()
+            }
             _ => true,
         });
     });
-}
-
-/// Compiles a schema without reading any file or URL.
-pub(crate) fn compile(schema: &Value) -> Result<jsonschema::Validator> {
-    if schema["type"] != "object" {
-        return Err(invalid("parameters.type", "must be `object`, since arguments have names"));
-    }
-    check_references(schema)?;
-    let patterns = PatternOptions::fancy_regex().backtrack_limit(MAX_BACKTRACKS);
-    let options = jsonschema::options().with_draft(Draft::Draft202012).offline().with_pattern_options(patterns);
-    options.build(schema).map_err(|error| {
-        let field = format!("parameters{}", error.instance_path().as_str().replace('/', "."));
-        match error.instance().as_str().filter(|_| field.ends_with(".type")) {
-            Some(name) => invalid(&field, format!("`{name}` is not a type; use one of {}", TYPES.join(", "))),
-            None => invalid(&field, format!("is not valid JSON Schema: {error}")),
-        }
-    })
-}
-
-/// Refuses references that lead nowhere, or round and round without ever moving into the value.
-pub(crate) fn check_references(root: &Value) -> Result<()> {
-    let mut steps = 0;
-    let mut seen = HashSet::new();
-    let mut pending = vec![root];
-    while let Some(schema) = pending.pop() {
-        pending.extend(children(schema));
-        if let Some(reference) = schema["$ref"].as_str().filter(|reference| seen.insert(*reference)) {
-            follow(root, schema, 0, &mut steps)?;
-            pending.extend(resolve(root, reference));
-        }
-    }
-    Ok(())
-}
-
-fn follow(root: &Value, schema: &Value, depth: usize, steps: &mut usize) -> Result<()> {
-    *steps += 1;
-    if depth > MAX_REFERENCE_DEPTH || *steps > MAX_REFERENCE_STEPS {
-        return Err(invalid("parameters", "its `$ref`s form a loop or multiply without describing any value"));
-    }
-    let target = schema["$ref"].as_str().map(|reference| {
-        let cause = || format!("the `$ref` `{reference}` is not in this schema; put its target under `$defs`");
-        resolve(root, reference).ok_or_else(|| invalid("parameters", cause()))
-    });
-    let listed = IN_PLACE.iter().filter_map(|keyword| schema.get(keyword));
-    let listed = listed.flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
-    let dependent = ["dependentSchemas", "dependencies"].into_iter().filter_map(|keyword| schema[keyword].as_object());
-    let mut same_value = target.transpose()?.into_iter().chain(listed).chain(dependent.flat_map(Map::values));
-    same_value.try_for_each(|inner| follow(root, inner, depth + 1, steps))
 }

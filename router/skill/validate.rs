@@ -2,12 +2,12 @@
 
 use reqwest::header::HeaderName;
 
-use super::{Entry, Skill, call, invalid, schema};
+use super::{Entry, Skill, call, compile, invalid};
 use crate::error::Result;
 
 /// MCP's limit for a tool's name.
 const MAX_NAME_CHARS: usize = 128;
-/// The longest description in the public catalogs that were tried has under 10,000 characters.
+/// The longest description in the public catalogs that were tried has 3,377 characters.
 const MAX_DESCRIPTION_CHARS: usize = 32_000;
 /// Each example is embedded, so their number bounds the work of one registration.
 const MAX_EXAMPLES: usize = 1_000;
@@ -51,7 +51,7 @@ impl Skill {
             require(plain, "permissions.filesystem", || format!("`{path}` must be an absolute path without `..`"))?;
         }
         self.validate_entry()?;
-        schema::compile(&self.parameters).map(drop)
+        compile::compile(&self.parameters).map(drop)
     }
 
     pub(crate) fn validate_entry(&self) -> Result<()> {

@@ -1,5 +1,7 @@
 //! Values as people write them in YAML: a number where text is meant, one item where a list is, `yes` for true.
 
+use std::str::FromStr;
+
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -42,6 +44,21 @@ impl Texts {
     pub fn names(self) -> impl Iterator<Item = String> {
         let split = |text: String| text.split([',', '，', '、']).map(|name| name.trim().to_owned()).collect::<Vec<_>>();
         self.0.into_iter().flat_map(split).filter(|name| !name.is_empty())
+    }
+}
+
+/// A number, in quotes or not.
+#[derive(Default, Deserialize)]
+#[serde(try_from = "Value", bound = "T: FromStr")]
+pub(super) struct Numeric<T>(pub T);
+
+impl<T: FromStr> TryFrom<Value> for Numeric<T> {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        let Text(text) = Text::try_from(value).map_err(|_| "expected a number")?;
+        let kind = if text.parse::<f64>().is_ok() { "a whole number" } else { "a number with no unit" };
+        text.trim_end_matches(".0").parse().map(Self).map_err(|_| format!("expected {kind}, and found `{text}`"))
     }
 }
 

@@ -7,13 +7,13 @@ use serde_json::{Map, Value};
 use super::unique;
 use crate::error::{Code, Result};
 use crate::skill::validate::to_name;
-use crate::skill::{invalid, schema};
+use crate::skill::{compile, invalid, schema};
 
 /// A longer chain of references to references is taken for a loop.
 const MAX_HOPS: usize = 32;
 /// Deeper than this a schema stays in `$defs`, so that a chain of them cannot nest without bound.
 const MAX_INLINE_DEPTH: usize = 8;
-/// Each operation copies the schemas that it reaches. Qdrant's 69 operations come to under 2 MiB.
+/// Each operation copies the schemas that it reaches. Qdrant's 69 operations come to under half a MiB.
 const MAX_COPIED_BYTES: usize = 64 << 20;
 
 /// How much of a document has been copied into skills.
@@ -69,7 +69,7 @@ pub(super) fn self_contained(
     budget.spend(root.to_string().len());
     let mut root = schema::normalize(root)?;
     schema::loosen(&mut root);
-    schema::check_references(&root)?;
+    compile::check_references(&root)?;
     Ok(root)
 }
 
