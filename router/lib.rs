@@ -22,6 +22,7 @@ pub mod document;
 pub mod error;
 pub mod settings;
 
+pub mod case;
 pub mod import;
 pub mod providers;
 pub mod skill;
@@ -34,6 +35,8 @@ pub mod catalog;
 
 pub mod invoke;
 pub mod route;
+
+pub mod eval;
 
 pub mod registry;
 

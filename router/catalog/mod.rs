@@ -2,6 +2,7 @@
 
 mod edit;
 mod entry;
+mod examples;
 mod files;
 mod listing;
 pub mod overlap;
@@ -18,12 +19,14 @@ use skillroute_index::{Engine, Weights, Writer};
 
 pub use self::edit::Edit;
 pub use self::entry::{Entry, Form, document};
+pub use self::examples::in_context;
 pub use self::files::Files;
 pub use self::listing::{Listing, Source};
 pub use self::replica::{Replica, Turn};
 pub use self::snapshot::Snapshot;
 pub use self::toolset::Toolset;
 pub use self::view::View;
+use crate::case::Case;
 use crate::error::{Code, Context, Error, Result};
 use crate::settings::Settings;
 
@@ -34,7 +37,7 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    /// The skills of `settings.skills`, under `settings.model`. It opens no database and watches nothing.
+    /// The skills and examples of `settings`, under `settings.model`. It opens no database and watches nothing.
     pub fn load(settings: Arc<Settings>) -> Result<Self> {
         Self::with_files(settings, None).map(|(catalog, _)| catalog)
     }
@@ -43,9 +46,11 @@ impl Catalog {
     pub fn with_files(settings: Arc<Settings>, engine: Option<Engine>) -> Result<(Self, Files)> {
         // Files first: a misspelt path should not cost a download.
         let mut files = Files::scan(&settings.skills)?;
+        let examples = settings.examples.iter().map(|file| Case::read(file)).collect::<Result<Vec<_>>>()?;
         let engine = engine.map_or_else(|| Engine::load(&settings.engine_options()), Ok)?;
         let catalog = Self::new(settings, engine)?;
         files.publish(&catalog)?;
+        catalog.teach(&examples.concat())?;
         Ok((catalog, files))
     }
 

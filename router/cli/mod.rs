@@ -4,6 +4,8 @@ mod admin;
 mod apply;
 mod check;
 mod client;
+mod eval;
+mod eval_text;
 mod executor;
 mod invoke;
 mod new;
@@ -39,6 +41,8 @@ enum Command {
     Route(route::Args),
     /// Lint skills and list their overlaps
     Check(check::Args),
+    /// Score routing on labelled cases, and show what to fix
+    Eval(eval::Args),
     /// Serve routing, the registry and skill calls over HTTP
     Serve(serve::Args),
     /// Call a skill
@@ -78,6 +82,7 @@ fn run(command: Command, global: &Global) -> Result<ExitCode> {
     match command {
         Command::Route(args) => route::run(args, global)?,
         Command::Check(args) => return check::run(args, global),
+        Command::Eval(args) => return eval::run(args, global),
         Command::Serve(args) => block_on(serve::run(args, global))?,
         Command::Invoke(args) => return block_on(invoke::run(args, global)),
         Command::New(args) => new::run(args, global)?,

@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use skillroute_index::Engine;
+
 use super::output::Output;
 use crate::catalog::Catalog;
 use crate::error::{Code, Result};
@@ -32,6 +34,9 @@ pub(super) struct Sources {
     /// A folder of skills, searched downwards, or a manifest, SKILL.md, tool list or OpenAPI file
     #[arg(long, value_name = "PATH", num_args = 1..)]
     pub skills: Vec<PathBuf>,
+    /// Labelled requests to learn from, one case a line
+    #[arg(long, value_name = "FILE")]
+    examples: Vec<PathBuf>,
 }
 
 /// Where the registry is.
@@ -68,7 +73,11 @@ impl Sources {
     /// Paths on the command line take the place of the config file's.
     pub fn apply(&self, settings: Settings) -> Settings {
         let or = |given: &Vec<PathBuf>, file| if given.is_empty() { file } else { given.clone() };
-        Settings { skills: or(&self.skills, settings.skills), ..settings }
+        Settings {
+            skills: or(&self.skills, settings.skills),
+            examples: or(&self.examples, settings.examples),
+            ..settings
+        }
     }
 }
 
@@ -88,10 +97,15 @@ impl Storage {
 
 /// The catalog for a command that routes and exits. Files that did not load are named on standard error.
 pub(super) fn local_catalog(settings: Settings) -> Result<Catalog> {
+    local_catalog_under(settings, None)
+}
+
+/// [`local_catalog`], under a model that is loaded already if there is one.
+pub(super) fn local_catalog_under(settings: Settings, engine: Option<Engine>) -> Result<Catalog> {
     if settings.skills.is_empty() {
         return Err(Code::InvalidRequest.error("say where the skills are, with `--skills PATH`"));
     }
-    let catalog = Catalog::load(Arc::new(settings))?;
+    let (catalog, _) = Catalog::with_files(Arc::new(settings), engine)?;
     let snapshot = catalog.snapshot();
     snapshot.problems.iter().filter(|it| it.severity == Severity::Error).for_each(|problem| eprintln!("{problem}"));
     if snapshot.listings().next().is_none() {

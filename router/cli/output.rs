@@ -46,6 +46,11 @@ fn inert(text: &str) -> String {
 
 /// Columns that line up, Chinese too.
 pub(super) fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+    wide_table(header.map(Into::into).into(), rows.into_iter().map(Vec::from))
+}
+
+/// A [`table`] whose columns are not known beforehand.
+pub(super) fn wide_table(header: Vec<String>, rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let mut table = Table::new();
     table.load_preset(NOTHING).set_header(header).add_rows(rows);
     table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));

@@ -63,7 +63,7 @@ pub fn tool_name(name: &str) -> String {
 }
 
 /// The first `limit` characters.
-fn clip(text: &str, limit: usize) -> &str {
+pub(crate) fn clip(text: &str, limit: usize) -> &str {
     text.char_indices().nth(limit).map_or(text, |(end, _)| &text[..end])
 }
 

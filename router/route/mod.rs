@@ -27,7 +27,7 @@ use crate::settings::rules::Place;
 
 /// The skills that fit a conversation, within its limits. It keeps the calling thread busy for about one encoder pass.
 pub fn route(snapshot: &Snapshot, caller: &Caller, request: &RouteRequest) -> Result<Route> {
-    Routing { snapshot, caller, request, strategy: None, claim: Claim::Picked }.run(|_| {})
+    Routing { snapshot, caller, request, strategy: None, claim: Claim::Picked, encoded: None }.run(|_| {})
 }
 
 /// [`route`], in the order that a strategy of your own gives.
@@ -37,7 +37,12 @@ pub fn route_by(
     request: &RouteRequest,
     strategy: &dyn Strategy,
 ) -> Result<Route> {
-    Routing { snapshot, caller, request, strategy: Some(strategy), claim: Claim::Picked }.run(|_| {})
+    Routing { snapshot, caller, request, strategy: Some(strategy), claim: Claim::Picked, encoded: None }.run(|_| {})
+}
+
+/// [`route`], for a conversation that the snapshot's model has encoded already.
+pub fn route_encoded(snapshot: &Snapshot, caller: &Caller, request: &RouteRequest, encoded: &Encoded) -> Result<Route> {
+    Routing { snapshot, caller, request, strategy: None, claim: Claim::Picked, encoded: Some(encoded) }.run(|_| {})
 }
 
 struct Routing<'a> {
@@ -46,6 +51,7 @@ struct Routing<'a> {
     request: &'a RouteRequest,
     strategy: Option<&'a dyn Strategy>,
     claim: Claim,
+    encoded: Option<&'a Encoded>,
 }
 
 impl Routing<'_> {
@@ -63,9 +69,12 @@ impl Routing<'_> {
         let state = request.state.clone().unwrap_or_default();
 
         let started = Instant::now();
-        let encoded = snapshot.index.engine().encode(&conversation)?;
+        let encoded = match self.encoded {
+            Some(encoded) => encoded,
+            None => &snapshot.index.engine().encode(&conversation)?,
+        };
         let encode = started.elapsed();
-        let ranking = self.rank(view, &state, &encoded)?;
+        let ranking = self.rank(view, &state, encoded)?;
         let rank = started.elapsed() - encode;
 
         let picks = self.pick(view, &ranking, &conversation.query)?;

@@ -28,7 +28,7 @@ pub fn search(snapshot: &Snapshot, caller: &Caller, call: &Value, request: Route
         RouteRequest { query: Some(call.query.clone()), messages: None, format: Some(call.format()), ..request };
     let claim = if call.format() == Format::Anthropic { Claim::Referenced } else { Claim::Picked };
     let mut result = Value::Null;
-    let route = Routing { snapshot, caller, request: &request, strategy: None, claim }.run(|sent| {
+    let route = Routing { snapshot, caller, request: &request, strategy: None, claim, encoded: None }.run(|sent| {
         let found = sent.iter().filter(|(skill, _)| !matches!(skill.reason, Reason::Carried | Reason::Whitelist));
         result =
             call.answer(&found.map(|(skill, definition)| (skill.tool_name.as_str(), *definition)).collect::<Vec<_>>());

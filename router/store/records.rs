@@ -11,6 +11,7 @@ use utoipa::ToSchema;
 
 use super::registration::Registration;
 use super::{KEYS_PER_QUERY, Store, Write, placeholders};
+use crate::access::mask;
 use crate::access::token::Token;
 use crate::error::{Code, Context, Result};
 use crate::settings::rules::Rules;
@@ -57,9 +58,37 @@ pub struct Lesson {
     pub wrong: Vec<String>,
     /// Only this project's routes learn from it.
     pub project: Option<String>,
+    /// It is about the tools that `by` sends with its requests, and teaches no one else.
+    pub inline: bool,
     pub by: String,
     #[schema(value_type = String)]
     pub at: Timestamp,
+    #[schema(value_type = Option<String>)]
+    pub expires: Option<Timestamp>,
+}
+
+impl Lesson {
+    /// Ids from here on are for `--examples`, which belong to one process. Stored ones are far below.
+    pub const FIRST_LOCAL_ID: u64 = 1 << 63;
+
+    /// More than the ranker reads of a lesson.
+    const MAX_CHARS: usize = 1000;
+
+    /// What may be stored of a request's text: it is masked, and a long one keeps its two ends.
+    pub fn kept_of(text: &str) -> String {
+        let masked: Vec<char> = mask::text(text.trim()).chars().collect();
+        match masked.len().checked_sub(Self::MAX_CHARS) {
+            None | Some(0) => masked.iter().collect(),
+            Some(excess) => {
+                let (head, tail) = masked.split_at(Self::MAX_CHARS / 2);
+                head.iter().chain(&['…']).chain(&tail[excess + 1..]).collect()
+            }
+        }
+    }
+
+    pub fn teaches(&self, project: Option<&str>) -> bool {
+        self.project.is_none() || self.project.as_deref() == project
+    }
 }
 
 impl LocalGrant {
