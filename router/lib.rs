@@ -37,6 +37,7 @@ pub mod invoke;
 pub mod route;
 
 pub mod eval;
+pub mod usage;
 
 pub mod registry;
 

@@ -11,6 +11,7 @@ mod invoke;
 mod new;
 mod options;
 mod output;
+mod report;
 mod route;
 mod serve;
 mod skills;
@@ -55,6 +56,8 @@ enum Command {
     Tokens(admin::Tokens),
     /// Show routing rules, or store them for every replica
     Rules(admin::RulesArgs),
+    /// Show how each skill is doing, and what to fix
+    Report(report::Args),
     /// Show who changed what
     Audit(admin::Audit),
     /// Run skills for a server on another machine
@@ -90,6 +93,7 @@ fn run(command: Command, global: &Global) -> Result<ExitCode> {
         Command::Skills(args) => return block_on(skills::run(args, global)),
         Command::Tokens(args) => block_on(admin::tokens(args, global))?,
         Command::Rules(args) => block_on(admin::rules(args, global))?,
+        Command::Report(args) => block_on(report::run(args, global))?,
         Command::Audit(args) => block_on(admin::audit(args, global))?,
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -6,6 +6,7 @@ mod invoke;
 mod route;
 mod server;
 mod skills;
+mod usage;
 
 use std::sync::{Arc, LazyLock};
 
@@ -51,6 +52,7 @@ fn routes() -> Routes {
         .merge(invoke::routes())
         .merge(skills::routes())
         .merge(admin::routes())
+        .merge(usage::routes())
 }
 
 /// The OpenAPI description of this door.

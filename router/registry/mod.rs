@@ -9,6 +9,7 @@ mod browse;
 mod change;
 mod dependencies;
 mod format;
+mod guard;
 mod lifecycle;
 mod submit;
 mod takeover;

@@ -22,6 +22,7 @@ use crate::registry::Registry;
 use crate::route::{self, Route, RouteRequest, Searched};
 use crate::settings::{ADMIN_TOKEN_VARIABLE, Settings};
 use crate::store::Store;
+use crate::usage::{Clock, Usage};
 
 pub struct Service {
     pub settings: Arc<Settings>,
@@ -29,6 +30,7 @@ pub struct Service {
     pub catalog: Arc<Catalog>,
     pub registry: Registry,
     pub invoker: Arc<Invoker>,
+    pub usage: Arc<Usage>,
     workers: Workers,
     /// The hash of a token that holds for this process alone.
     operator_token: Option<String>,
@@ -47,6 +49,8 @@ pub struct Start {
     pub sidecar: Option<PathBuf>,
     /// Asked after the config file's.
     pub hooks: Vec<Arc<dyn Hook>>,
+    /// Says which day the usage figures are of.
+    pub clock: Clock,
 }
 
 impl Start {
@@ -76,13 +80,21 @@ impl Service {
         let mut background = JoinSet::new();
         background.spawn(invoker.clone().clear_retired());
         background.spawn(replica.clone().follow());
+        let usage = Arc::new(Usage::new(replica.clone(), start.clock));
+        background.spawn(usage.clone().keep());
+        if let Some(webhook) = &settings.alert_webhook {
+            background.spawn(usage.clone().watch(webhook.clone()));
+        }
+        let registry = Registry::new(replica, hooks);
+        background.spawn(registry.clone().guard(usage.clone()));
         let service = Self {
             workers: Workers::new(settings.workers),
             settings,
             folder,
             catalog,
-            registry: Registry::new(replica, hooks),
+            registry,
             invoker,
+            usage,
             operator_token: start.operator_token.as_deref().map(token::hash),
             _background: background,
         };
@@ -119,18 +131,30 @@ impl Service {
 
     /// [`route::route`] on a worker.
     pub async fn route(&self, caller: Caller, request: RouteRequest) -> Result<Route> {
-        let catalog = self.catalog.clone();
-        self.workers.run(move || route::route(&catalog.snapshot(), &caller, &request)).await
+        let (catalog, usage) = (self.catalog.clone(), self.usage.clone());
+        let work = move || {
+            let snapshot = catalog.snapshot();
+            let mut route = route::route(&snapshot, &caller, &request)?;
+            usage.count_conversation(&snapshot, &caller, &request);
+            usage.count_route(&snapshot, request.tools.is_some(), &mut route);
+            Ok(route)
+        };
+        self.workers.run(work).await
     }
 
     /// [`route::search`] on a worker.
     pub async fn search(&self, caller: Caller, call: Value, request: RouteRequest) -> Result<Searched> {
-        let catalog = self.catalog.clone();
-        self.workers.run(move || route::search(&catalog.snapshot(), &caller, &call, request)).await
+        let (catalog, inline) = (self.catalog.clone(), request.tools.is_some());
+        let mut searched =
+            self.workers.run(move || route::search(&catalog.snapshot(), &caller, &call, request)).await?;
+        self.usage.count_route(&self.catalog.snapshot(), inline, &mut searched.route);
+        Ok(searched)
     }
 
     pub async fn invoke(&self, caller: &Caller, request: InvokeRequest) -> Invocation {
-        self.invoker.invoke(caller, &request).await
+        let invocation = self.invoker.invoke(caller, &request).await;
+        self.usage.count_runs(&self.catalog.snapshot(), &invocation.metrics.runs);
+        invocation
     }
 
     pub async fn run_plan(&self, caller: &Caller, plan: Plan) -> Result<PlanOutcome> {
@@ -139,6 +163,9 @@ impl Service {
 
     /// Finishes what is being written. Call it once the doors have closed.
     pub async fn stop(&self) {
+        if let Err(error) = self.usage.flush().await {
+            tracing::warn!("the latest usage figures are lost, since {error}");
+        }
         self.registry.replica.store.close().await;
     }
 }

@@ -47,6 +47,8 @@ pub struct Settings {
     pub executor: skillroute_executor::Config,
     pub remote_executor: Option<RemoteExecutor>,
     pub hooks: Vec<HookSettings>,
+    /// Is told when a skill's figure has been off for three days running.
+    pub alert_webhook: Option<url::Url>,
     /// The config file itself.
     #[serde(skip)]
     pub file: Option<PathBuf>,
@@ -103,6 +105,7 @@ impl Default for Settings {
             executor: Default::default(),
             remote_executor: None,
             hooks: Vec::new(),
+            alert_webhook: None,
             file: None,
         }
     }

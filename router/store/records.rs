@@ -177,8 +177,14 @@ impl Store {
 
     /// Every record of a kind from `since` on, oldest first.
     pub async fn list<R: Record>(&self, since: Timestamp) -> Result<Vec<R>> {
-        let sql = "SELECT body FROM records WHERE kind = $1 AND time >= $2 AND body <> '' ORDER BY time, key";
-        let query = sqlx::query_scalar::<_, String>(sql).bind(R::KIND).bind(since.as_second());
+        self.list_under("", since).await
+    }
+
+    /// Those of [`Self::list`] whose keys start with `prefix`.
+    pub async fn list_under<R: Record>(&self, prefix: &str, since: Timestamp) -> Result<Vec<R>> {
+        let sql = "SELECT body FROM records WHERE kind = $1 AND time >= $2 AND substr(key, 1, length($3)) = $3
+                   AND body <> '' ORDER BY time, key";
+        let query = sqlx::query_scalar::<_, String>(sql).bind(R::KIND).bind(since.as_second()).bind(prefix);
         query.fetch_all(&self.pool).await?.iter().map(|body| decode(body)).collect()
     }
 

@@ -118,6 +118,12 @@ impl Registration {
         self.candidate.as_ref().filter(|candidate| !self.holds_back(&candidate.version)).map(|live| live.stage)
     }
 
+    /// The candidate, while it serves as a canary.
+    pub fn canary(&self) -> Option<&Candidate> {
+        let serving = self.withdrawn.is_none() && matches!(self.live_stage(), Some(Stage::Canary { .. }));
+        self.candidate.as_ref().filter(|_| serving)
+    }
+
     /// The versions that new conversations get, or will once they are approved.
     pub fn released(&self) -> impl Iterator<Item = &Version> {
         let on_its_way = self.candidate.iter().filter(|it| matches!(it.stage, Stage::Canary { .. } | Stage::Full));
