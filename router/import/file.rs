@@ -16,8 +16,8 @@ const LISTS: [&[&str]; 7] =
 /// Keys that a manifest has and no provider's tool does.
 #[rustfmt::skip]
 const MANIFEST_ONLY: [&str; 13] = [
-    "schema_version", "entry", "entrypoint", "version", "permissions", "dependencies", "maintainer", "author", "priority",
-    "cost", "timeout", "idempotent", "fallback",
+    "schema_version", "entry", "entrypoint", "version", "permissions", "dependencies", "maintainer", "author",
+    "priority", "cost", "timeout", "idempotent", "fallback",
 ];
 
 /// Reads the skills of one file, with its problems. Names are not checked against other files.

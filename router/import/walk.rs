@@ -13,8 +13,8 @@ const BUILD_FOLDERS: [&str; 6] = ["node_modules", "target", "__pycache__", "__ma
 /// Other programs' files that have a name and a description too.
 #[rustfmt::skip]
 const FOREIGN: [&str; 12] = [
-    "package.json", "package-lock.json", "composer.json", "plugin.json", "marketplace.json", "server.json", "chart.yaml",
-    "pubspec.yaml", "action.yml", "action.yaml", "environment.yml", "environment.yaml",
+    "package.json", "package-lock.json", "composer.json", "plugin.json", "marketplace.json", "server.json",
+    "chart.yaml", "pubspec.yaml", "action.yml", "action.yaml", "environment.yml", "environment.yaml",
 ];
 
 /// The file itself, or the files under a folder that may hold skills, sorted.
@@ -37,7 +37,7 @@ pub fn files(path: &Path) -> Result<Vec<PathBuf>> {
             continue;
         };
         let anchor = files.iter().filter_map(|file| Some((anchor_rank(&lower_name(file))?, file))).min().map(|it| it.1);
-        // The folder that the user gave may hold a manifest and other skills too. So may a manifest's own folder, as YAML.
+        // Beside a manifest, YAML may be another skill; in the folder that the user gave, any file may be.
         let has_manifest = anchor.is_some_and(|anchor| !lower_name(anchor).ends_with(".md"));
         let inside_skill = inside_skill || anchor.is_some() && !(has_manifest && folder == path);
         let wanted = |file: &&PathBuf| {

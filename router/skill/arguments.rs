@@ -87,7 +87,7 @@ impl Validator {
         Ok(())
     }
 
-    /// Published schemas have defaults that they refuse themselves, such as `null` for a string. The caller is not at fault.
+    /// Published schemas have defaults that they refuse themselves, such as `null` for a string.
     fn drop_bad_defaults(&self, arguments: &mut Value, defaults: &[(String, String)]) {
         let faulty: BTreeSet<_> =
             self.compiled.iter_errors(arguments).map(|error| format!("{}/", error.instance_path())).collect();

@@ -19,9 +19,9 @@ const NEWEST_FORM: u64 = 2;
 /// Every key that a manifest may have at its top.
 #[rustfmt::skip]
 pub(crate) const KEYS: [&str; 24] = [
-    "schema_version", "name", "version", "title", "description", "body", "examples", "not_for", "distinct_from", "entry",
-    "entrypoint", "parameters", "mcp", "permissions", "dependencies", "tags", "maintainer", "author", "priority", "cost",
-    "timeout", "idempotent", "read_only", "fallback",
+    "schema_version", "name", "version", "title", "description", "body", "examples", "not_for", "distinct_from",
+    "entry", "entrypoint", "parameters", "mcp", "permissions", "dependencies", "tags", "maintainer", "author",
+    "priority", "cost", "timeout", "idempotent", "read_only", "fallback",
 ];
 
 /// Reads a manifest of either form, or a SKILL.md text, into a skill and its warnings.

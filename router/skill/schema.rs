@@ -18,6 +18,12 @@ const FOR_PARTS: [&str; 8] = [
 /// Keywords that hold schemas by name.
 const BY_NAME: [&str; 6] =
     ["properties", "patternProperties", "$defs", "definitions", "dependentSchemas", "dependencies"];
+/// Keywords that hold a number.
+#[rustfmt::skip]
+const LIMITS: [&str; 13] = [
+    "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minLength", "maxLength", "minItems",
+    "maxItems", "minContains", "maxContains", "minProperties", "maxProperties",
+];
 pub(super) const TYPES: [&str; 7] = ["string", "integer", "number", "boolean", "object", "array", "null"];
 
 /// Whether a keyword's value holds schemas.
@@ -238,7 +244,7 @@ pub(crate) fn loosen(schema: &mut Value) {
             "enum" | "examples" | "required" => value.is_array(),
             "description" | "title" | "format" | "pattern" => value.is_string(),
             "properties" => value.is_object(),
-            "minimum" | "maximum" | "minLength" | "maxLength" | "minItems" | "maxItems" => {
+            limit if LIMITS.contains(&limit) => {
                 if let Some(number) = value.as_str().and_then(|text| text.parse().ok()) {
                     *value = Value::Number(number);
                 }

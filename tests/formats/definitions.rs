@@ -79,10 +79,10 @@ fn a_root_choice_becomes_one_object_with_no_dangling_reference() {
 
 #[test]
 fn what_a_provider_would_refuse_is_mended() {
-    let properties = json!({"a": {"type": ["array", "null"]}, "b": {"$ref": "#/gone"}, "c": {"type": "date"}});
+    let properties = json!({"a": {"type": ["array", "null"]}, "b": {"$ref": "#/gone"}, "c": {"type": "date"}, "d": {"exclusiveMinimum": "0"}});
     let skill = import::tool(&json!({"name": "t", "inputSchema": {"properties": properties}})).unwrap().unwrap();
     let declaration = value(&Definition::full(&skill, Format::Gemini));
-    let mended = json!({"a": {"anyOf": [{"type": "array", "items": {}}, {"type": "null"}]}, "b": {}, "c": {}});
+    let mended = json!({"a": {"anyOf": [{"type": "array", "items": {}}, {"type": "null"}]}, "b": {}, "c": {}, "d": {"exclusiveMinimum": 0}});
     assert_eq!(
         (&declaration["description"], &declaration["parametersJsonSchema"]["properties"]),
         (&json!("t"), &mended)
