@@ -43,6 +43,14 @@ pub struct EngineOptions {
     pub onnx_runtime: Option<PathBuf>,
 }
 
+impl EngineOptions {
+    /// Whether loading the model would begin by fetching its weights from the hub. It asks only the disk.
+    pub fn needs_download(&self) -> bool {
+        let model = Some(self.model.trim()).filter(|model| !model.is_empty()).unwrap_or(DEFAULT_MODEL);
+        !model.eq_ignore_ascii_case(KEYWORDS_ONLY) && encoder::needs_download(model)
+    }
+}
+
 /// Cheap to clone; clones share the model and the caches.
 #[derive(Clone)]
 pub struct Engine {

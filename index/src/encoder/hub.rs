@@ -46,6 +46,12 @@ impl Files {
         }
     }
 
+    pub fn would_fetch(&self, file: &str) -> bool {
+        let Self::Hub(repository) = self else { return false };
+        let cached = repository.commit().is_some_and(|commit| repository.path("snapshots", &commit, file).exists());
+        !cached && !repository.hub.offline
+    }
+
     pub fn require(&self, file: &str) -> Loaded<PathBuf> {
         self.find(file)?.ok_or_else(|| match self {
             Self::Hub(Repository { hub, .. }) if hub.offline => {

@@ -75,6 +75,11 @@ pub fn load(options: &EngineOptions, model: &str) -> Result<Box<dyn Encoder>> {
     loaded.map_err(|cause| Error::Model { model: model.to_owned(), cause: cause.to_string() })
 }
 
+/// Whether `model` is a hub name for the built-in encoder whose weights are not in the cache.
+pub fn needs_download(model: &str) -> bool {
+    hub::Files::locate(model).is_ok_and(|files| files.would_fetch("model.safetensors"))
+}
+
 /// The texts that a model expects before a query and before a document.
 #[derive(Debug, Default)]
 struct Prefixes {
