@@ -80,6 +80,14 @@ pub fn without_bom(text: &str) -> &str {
     text.trim_start_matches('\u{feff}')
 }
 
+/// A word as it must be typed in a shell, for a message that suggests a command.
+pub fn shell_word(word: &str) -> String {
+    match word.chars().all(|c| c.is_alphanumeric() || "_-./".contains(c)) {
+        true => word.to_owned(),
+        false => format!("'{}'", word.replace('\'', r"'\''")),
+    }
+}
+
 /// Adds the `line` of the error's `field` in the text.
 pub(crate) fn locate(error: Error, text: &str) -> Error {
     let field = error.details.get("field").and_then(Value::as_str);

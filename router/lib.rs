@@ -32,6 +32,7 @@ pub mod hooks;
 pub mod store;
 
 pub mod catalog;
+pub mod upstream;
 
 pub mod invoke;
 pub mod route;
@@ -45,3 +46,4 @@ pub mod service;
 
 pub mod cli;
 pub mod http;
+pub mod mcp;

@@ -79,7 +79,14 @@ impl Entry {
     }
 
     pub fn validator(&self) -> Result<&Validator> {
-        self.validator.get_or_init(|| Box::new(Validator::new(&self.skill))).as_ref().as_ref().map_err(Clone::clone)
+        let compile = || match Validator::new(&self.skill) {
+            // A server checks its own arguments, so a schema that we cannot follow is no reason to refuse its calls.
+            Err(_) if matches!(self.skill.entry, Some(crate::skill::Entry::Upstream { .. })) => {
+                Validator::new(&Skill { parameters: serde_json::json!({"type": "object"}), ..Skill::default() })
+            }
+            compiled => compiled,
+        };
+        self.validator.get_or_init(|| Box::new(compile())).as_ref().as_ref().map_err(Clone::clone)
     }
 }
 

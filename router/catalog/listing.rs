@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::Entry;
 use crate::access::{Caller, Sharing};
+use crate::store::ToolDefinition;
 use crate::store::registration::{Registration, Stage, State};
 
 pub struct Listing {
@@ -24,6 +25,8 @@ pub enum Source {
     },
     /// Given by the program itself: a request's own tools, or a library user's skills.
     Given,
+    /// A tool of a `--servers` server.
+    Upstream(Arc<ToolDefinition>),
     Registry(Box<Registration>),
 }
 

@@ -1,5 +1,6 @@
 //! The catalog: an immutable snapshot that routes read, and the sources that make the next one.
 
+mod definitions;
 mod edit;
 mod entry;
 mod examples;

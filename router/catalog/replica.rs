@@ -134,6 +134,7 @@ fn apply(edit: &mut Edit, update: Update, arrivals: &mut HashMap<String, Arc<Ent
         }
         Update::Token(token) => drop(edit.next.tokens.insert(token.hash.clone(), token)),
         Update::LocalGrant(grant) => drop(edit.next.local_grants.insert(grant.key(), grant.grants)),
+        Update::ToolDefinition(definition) => edit.define(Arc::new(definition)),
         Update::Rules(rules) => edit.next.applied_rules = rules.map(Arc::new),
         Update::Lesson(_, Some(lesson)) => edit.learn(Arc::new(lesson)),
         Update::Lesson(id, None) => edit.forget(id),

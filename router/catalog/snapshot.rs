@@ -15,7 +15,7 @@ use crate::settings::Settings;
 use crate::settings::rules::{Condition, Rules};
 use crate::skill::Permissions;
 use crate::store::registration::State;
-use crate::store::{Lesson, LocalGrant};
+use crate::store::{Lesson, LocalGrant, ToolDefinition};
 
 pub(super) type Shelf = imbl::OrdMap<String, Arc<Listing>>;
 
@@ -39,6 +39,8 @@ pub struct Snapshot {
     pub(super) lessons_edition: u64,
     pub(super) toolsets: Toolsets,
     pub(super) local_grants: imbl::HashMap<String, Permissions>,
+    /// By key, of every server that any process has listed.
+    pub(super) definitions: imbl::OrdMap<String, Arc<ToolDefinition>>,
     pub(super) local: Shelf,
     pub(super) registered: Shelf,
     pub(super) by_id: imbl::HashMap<Id, Arc<Entry>>,
@@ -63,6 +65,7 @@ impl Snapshot {
             lessons_edition: 0,
             toolsets: Toolsets::default(),
             local_grants: Default::default(),
+            definitions: Default::default(),
             local: Default::default(),
             registered: Default::default(),
             by_id: Default::default(),
@@ -143,7 +146,7 @@ impl Snapshot {
                 let granted = self.local_grants.get(&LocalGrant::key_for(&listing.name, file));
                 Some(granted.map(|granted| granted.within(&entry.skill.permissions)).unwrap_or_default())
             }
-            Source::Given => Some(Permissions::default()),
+            Source::Given | Source::Upstream(_) => Some(Permissions::default()),
         }
     }
 

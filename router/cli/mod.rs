@@ -8,6 +8,7 @@ mod eval;
 mod eval_text;
 mod executor;
 mod invoke;
+mod mcp;
 mod new;
 mod options;
 mod output;
@@ -46,6 +47,8 @@ enum Command {
     Eval(eval::Args),
     /// Serve routing, the registry and skill calls over HTTP
     Serve(serve::Args),
+    /// Serve skills and other MCP servers' tools to an MCP client, over stdio
+    Mcp(mcp::Args),
     /// Call a skill
     Invoke(invoke::Args),
     /// Make the folder of a new skill that already runs
@@ -87,6 +90,7 @@ fn run(command: Command, global: &Global) -> Result<ExitCode> {
         Command::Check(args) => return check::run(args, global),
         Command::Eval(args) => return eval::run(args, global),
         Command::Serve(args) => block_on(serve::run(args, global))?,
+        Command::Mcp(args) => block_on(mcp::run(args, global))?,
         Command::Invoke(args) => return block_on(invoke::run(args, global)),
         Command::New(args) => new::run(args, global)?,
         Command::Executor(args) => block_on(executor::run(args, global))?,

@@ -5,15 +5,20 @@ use std::sync::Arc;
 
 use tokio::signal::unix::{SignalKind, signal};
 
+use super::mcp::Servers;
 use super::options::{Global, Sources, Storage};
 use crate::error::{Code, Context, Result};
 use crate::http::Server;
 use crate::service::{Service, Start};
+use crate::settings::Settings;
+use crate::upstream;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
     #[command(flatten)]
     sources: Sources,
+    #[command(flatten)]
+    servers: Servers,
     #[command(flatten)]
     storage: Storage,
     /// The address to listen on [default: 127.0.0.1:7340]
@@ -28,11 +33,11 @@ fn address(text: &str) -> std::io::Result<SocketAddr> {
 }
 
 pub(super) async fn run(args: Args, global: &Global) -> Result<()> {
-    let settings = args.storage.apply(args.sources.apply(global.settings()?));
+    let settings = args.storage.apply(args.servers.apply(args.sources.apply(global.settings()?)));
     let server = Server::bind(args.listen.unwrap_or(settings.listen)).await?;
     let mut stop = Box::pin(stop_signal()?);
     let service = tokio::select! {
-        started = server.wait_for(Service::start(settings, Start::of_binary())) => Arc::new(started?),
+        started = server.wait_for(start(settings)) => Arc::new(started?),
         () = &mut stop => return Ok(()),
     };
     service.invoker.warm_up();
@@ -41,6 +46,14 @@ pub(super) async fn run(args: Args, global: &Global) -> Result<()> {
     let served = server.run(service.clone(), stop).await;
     service.stop().await;
     served
+}
+
+/// A server that is slow to start holds up readiness only so long, and joins when it can.
+async fn start(settings: Settings) -> Result<Service> {
+    let start = Start { servers: upstream::file::listed(&settings)?, ..Start::of_binary() };
+    let service = Service::start(settings, start).await?;
+    service.upstreams.settle(upstream::SLOW_START).await;
+    Ok(service)
 }
 
 /// Completes on SIGTERM or Ctrl-C.

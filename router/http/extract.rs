@@ -16,7 +16,7 @@ use crate::error::{Code, Context, Error, Result};
 use crate::service::Service;
 
 /// The largest JSON body: a conversation of a million tokens with a few images.
-const MAX_JSON: usize = 32 << 20;
+pub(super) const MAX_JSON: usize = 32 << 20;
 
 /// Headers by which a proxy shows that a request only seems to come from this machine.
 const FORWARDING: [&str; 6] =

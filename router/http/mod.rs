@@ -3,6 +3,7 @@
 mod admin;
 mod extract;
 mod invoke;
+mod mcp;
 mod route;
 mod server;
 mod skills;
@@ -65,6 +66,7 @@ pub fn openapi() -> utoipa::openapi::OpenApi {
 
 fn app(service: Arc<Service>, exposure: Exposure) -> Router {
     Router::from(routes())
+        .route("/mcp", mcp::endpoint(service.clone()))
         .fallback(async |uri: Uri| Code::NotFound.error(format!("there is nothing at {}", uri.path())))
         .method_not_allowed_fallback(async |method: Method, uri: Uri| {
             Code::MethodNotAllowed.error(format!("{} does not take {method}", uri.path()))

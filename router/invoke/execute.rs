@@ -63,6 +63,7 @@ impl Invoker {
                 let read = files::instructions(entry, &bundle, arguments["file"].as_str())?;
                 Execution { outcome: Ok(read), attempts: 1, health: Health::Good }
             }
+            Some(Entry::Upstream { server, tool }) => self.call_upstream(call, server, tool, arguments).await,
             _ => self.with_retries(call, &self.job(call, grants, arguments, files.as_ref())?, files.as_ref()).await,
         };
         if execution.health != Health::Unknown {

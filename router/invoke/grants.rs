@@ -5,6 +5,7 @@ use skillroute_executor::Grants;
 
 use crate::access::mask;
 use crate::catalog::{Entry, Listing, Snapshot, Source};
+use crate::document::shell_word;
 use crate::error::{Code, Result};
 use crate::settings::Settings;
 use crate::skill::Permissions;
@@ -20,13 +21,9 @@ pub(super) fn approved(snapshot: &Snapshot, listing: &Listing, entry: &Entry) ->
 }
 
 pub(super) fn approve_command(listing: &Listing) -> String {
-    let quoted = |word: &str| match word.chars().all(|c| c.is_alphanumeric() || "_-./".contains(c)) {
-        true => word.to_owned(),
-        false => format!("'{}'", word.replace('\'', r"'\''")),
-    };
-    let command = format!("skillroute skills approve {}", quoted(&listing.name));
+    let command = format!("skillroute skills approve {}", shell_word(&listing.name));
     match &listing.source {
-        Source::File { file, .. } => format!("{command} --skills {}", quoted(&file.to_string_lossy())),
+        Source::File { file, .. } => format!("{command} --skills {}", shell_word(&file.to_string_lossy())),
         _ => command,
     }
 }

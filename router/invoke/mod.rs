@@ -7,6 +7,7 @@ mod grants;
 mod plan;
 mod request;
 mod sidecar;
+mod upstream;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -30,12 +31,14 @@ use crate::providers::ToolCall;
 use crate::settings::rules::Place;
 use crate::store::Store;
 use crate::store::registration::State;
+use crate::upstream::Upstreams;
 
 pub struct Invoker {
     catalog: Arc<Catalog>,
     store: Store,
     hooks: Hooks,
     sidecar: Sidecar,
+    upstreams: Arc<Upstreams>,
     folders: Arc<Folders>,
     breakers: Breakers,
 }
@@ -52,12 +55,13 @@ struct Call<'a> {
 
 impl Invoker {
     /// `program` is the `skillroute` binary, to run as a sidecar. Without it the executor lives in this process.
-    pub fn new(replica: &Replica, hooks: Hooks, program: Option<PathBuf>) -> Result<Self> {
+    pub fn new(replica: &Replica, hooks: Hooks, upstreams: Arc<Upstreams>, program: Option<PathBuf>) -> Result<Self> {
         let settings = replica.catalog.snapshot().settings.clone();
         Ok(Self {
             catalog: replica.catalog.clone(),
             store: replica.store.clone(),
             hooks,
+            upstreams,
             folders: Arc::new(Folders::new(&settings.data)),
             sidecar: Sidecar::new(settings, program)?,
             breakers: Breakers::default(),
@@ -140,6 +144,10 @@ impl Invoker {
     }
 
     async fn hooked(&self, call: &Call<'_>, arguments: &Value) -> Result<Execution> {
+        if call.request.read_only && !call.entry.skill.read_only {
+            let name = call.entry.name();
+            return Err(Code::PermissionDenied.error(format!("`{name}` is not known to be read-only: use call_tool")));
+        }
         let grants = grants::approved(call.view.snapshot, call.listing, call.entry)?;
         let validator = call.entry.validator()?;
         let mut arguments = Value::Object(validator.prepare(arguments.clone())?);

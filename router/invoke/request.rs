@@ -7,6 +7,7 @@ use utoipa::ToSchema;
 
 use crate::error::{Code, Error, Result};
 use crate::providers::ToolCall;
+use crate::upstream::Relay;
 
 #[derive(Clone, Debug, Default, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -32,6 +33,12 @@ pub struct InvokeRequest {
     pub trace_id: Option<String>,
     /// From 0 to 3, in place of the server's setting.
     pub retries: Option<u8>,
+    /// Refuses a skill, or a fallback, that is not known to be read-only.
+    #[serde(skip)]
+    pub read_only: bool,
+    /// For a tool of an MCP server.
+    #[serde(skip)]
+    pub relay: Relay,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]

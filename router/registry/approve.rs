@@ -6,7 +6,7 @@ use semver::Version;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Registry, SkillSummary, format, record};
+use super::{Registry, SkillSummary, definitions, format, record};
 use crate::access::{Caller, Role};
 use crate::catalog::{Entry, Source};
 use crate::error::{Code, Result};
@@ -67,6 +67,9 @@ impl Registry {
         caller.require(Role::Admin, "approve skills")?;
         let mut turn = self.replica.turn().await?;
         let snapshot = turn.snapshot.clone();
+        if let Some(definition) = snapshot.changed_tool(name) {
+            return definitions::approve(turn, caller, definition, &approval).await;
+        }
         let listing = snapshot.find(caller, name)?;
         let name = &listing.name;
         let wanted = |entry: &&_| approval.version.as_ref().is_none_or(|version| Entry::version(entry) == version);
@@ -97,7 +100,9 @@ impl Registry {
                 })
                 .await?;
             }
-            Source::Given => return Err(Code::InvalidState.error(format!("`{name}` has nothing to approve"))),
+            Source::Given | Source::Upstream(_) => {
+                return Err(Code::InvalidState.error(format!("`{name}` has nothing to approve")));
+            }
         }
         let snapshot = turn.commit().await?;
         Ok(SkillSummary::of(&snapshot, caller, snapshot.find(caller, name)?, Some(entry)))

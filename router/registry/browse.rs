@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use skillroute_executor::Bundle;
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Registry, owned};
+use super::{Registry, definitions, owned};
 use crate::access::{Caller, Ownership, Role};
 use crate::catalog::{Entry, Listing, Snapshot, Source};
 use crate::error::{Code, Result};
@@ -36,7 +36,7 @@ pub struct SkillSummary {
     #[schema(value_type = Option<String>)]
     pub stable: Option<Version>,
     pub candidate: Option<Candidate>,
-    /// `registry`, `file` or `given`.
+    /// `registry`, `file`, `server` or `given`.
     pub source: &'static str,
     #[serde(flatten)]
     pub ownership: Option<Ownership>,
@@ -128,6 +128,7 @@ impl SkillSummary {
             source: match listing.source {
                 Source::Registry(_) => "registry",
                 Source::File { .. } => "file",
+                Source::Upstream(_) => "server",
                 Source::Given => "given",
             },
             ownership: registration.map(|it| it.ownership.clone()),
@@ -138,6 +139,9 @@ impl SkillSummary {
 
 /// The newest version that is not approved or, for a local skill, that requests something and was granted nothing.
 fn awaiting_approval<'a>(snapshot: &Snapshot, caller: &Caller, listing: &'a Listing) -> Option<&'a Version> {
+    if let Some(definition) = listing.definition() {
+        return definition.changed.as_ref().map(|changed| &changed.version);
+    }
     let nothing = Permissions::default();
     let waits = |entry: &&std::sync::Arc<Entry>| match snapshot.grants(listing, entry) {
         Some(grants) => listing.registration().is_none() && grants == nothing && entry.skill.permissions != nothing,
@@ -167,7 +171,15 @@ impl PageQuery {
 impl Registry {
     pub fn list(&self, caller: &Caller, query: &PageQuery) -> Page {
         let snapshot = self.snapshot();
-        let listings = snapshot.listings_after(query.after.as_deref().unwrap_or_default());
+        let after = query.after.as_deref().unwrap_or_default();
+        let mut awaiting = Vec::new();
+        let listings: Box<dyn Iterator<Item = _>> = if query.awaiting_approval && caller.is_admin() {
+            awaiting.extend(snapshot.listings().cloned().chain(definitions::changed_elsewhere(&snapshot)));
+            awaiting.sort_by(|a, b| a.name.cmp(&b.name));
+            Box::new(awaiting.iter().filter(|listing| listing.name.as_str() > after))
+        } else {
+            Box::new(snapshot.listings_after(after))
+        };
         let mut found = listings.filter(|it| query.matches(&snapshot, caller, it) && snapshot.shows(caller, it));
         let page = found.by_ref().take(query.limit.unwrap_or(100).clamp(1, 1000));
         let skills: Vec<_> = page.map(|listing| SkillSummary::of(&snapshot, caller, listing, None)).collect();
@@ -209,6 +221,9 @@ impl Registry {
     /// What changed between two versions. `to` is the newest in service unless given, and `from` the one before it.
     pub async fn diff(&self, caller: &Caller, name: &str, from: Option<Version>, to: Option<Version>) -> Result<Diff> {
         let snapshot = self.snapshot();
+        if let Some(definition) = snapshot.changed_tool(name).filter(|_| caller.is_admin()) {
+            return definitions::diff(definition);
+        }
         let (_, registration) = owned(&snapshot, caller, name)?;
         let [stable, candidate] = registration.current_versions();
         let to = to.or_else(|| candidate.or(stable).or(registration.versions.keys().next_back()).cloned());

@@ -7,6 +7,7 @@ mod admin;
 mod approve;
 mod browse;
 mod change;
+mod definitions;
 mod dependencies;
 mod format;
 mod guard;

@@ -22,6 +22,7 @@ use crate::registry::Registry;
 use crate::route::{self, Route, RouteRequest, Searched};
 use crate::settings::{ADMIN_TOKEN_VARIABLE, Settings};
 use crate::store::Store;
+use crate::upstream::{Listed, Upstreams};
 use crate::usage::{Clock, Usage};
 
 pub struct Service {
@@ -31,6 +32,7 @@ pub struct Service {
     pub registry: Registry,
     pub invoker: Arc<Invoker>,
     pub usage: Arc<Usage>,
+    pub upstreams: Arc<Upstreams>,
     workers: Workers,
     /// The hash of a token that holds for this process alone.
     operator_token: Option<String>,
@@ -51,6 +53,8 @@ pub struct Start {
     pub hooks: Vec<Arc<dyn Hook>>,
     /// Says which day the usage figures are of.
     pub clock: Clock,
+    /// The MCP servers to connect to, in the background.
+    pub servers: Vec<Listed>,
 }
 
 impl Start {
@@ -76,7 +80,8 @@ impl Service {
         let replica = Replica::new(store, catalog.clone());
         replica.catch_up().await?;
         let hooks = Hooks::new(&settings, start.hooks)?;
-        let invoker = Arc::new(Invoker::new(&replica, hooks.clone(), start.sidecar)?);
+        let upstreams = Arc::new(Upstreams::start(&replica, start.servers).await?);
+        let invoker = Arc::new(Invoker::new(&replica, hooks.clone(), upstreams.clone(), start.sidecar)?);
         let mut background = JoinSet::new();
         background.spawn(invoker.clone().clear_retired());
         background.spawn(replica.clone().follow());
@@ -95,6 +100,7 @@ impl Service {
             registry,
             invoker,
             usage,
+            upstreams,
             operator_token: start.operator_token.as_deref().map(token::hash),
             _background: background,
         };
@@ -166,6 +172,7 @@ impl Service {
         if let Err(error) = self.usage.flush().await {
             tracing::warn!("the latest usage figures are lost, since {error}");
         }
+        self.upstreams.stop().await;
         self.registry.replica.store.close().await;
     }
 }

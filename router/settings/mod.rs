@@ -30,6 +30,10 @@ pub struct Settings {
     pub allow: Allow,
     /// Folders and files of skills that belong to this process.
     pub skills: Vec<PathBuf>,
+    /// An MCP client's file of servers, whose tools belong to this process.
+    pub servers: Option<PathBuf>,
+    /// Tools of those servers to leave out, by the catalog's name or the server's own.
+    pub deny_tools: Vec<Pattern>,
     /// Files of labelled requests.
     pub examples: Vec<PathBuf>,
     /// Holds the SQLite registry, the admin token and skills' code.
@@ -95,6 +99,8 @@ impl Default for Settings {
             rules: Rules::default(),
             allow: Allow::default(),
             skills: Vec::new(),
+            servers: None,
+            deny_tools: Vec::new(),
             examples: Vec::new(),
             data: ours(dirs::data_local_dir()),
             cache: ours(dirs::cache_dir()),
@@ -155,7 +161,7 @@ impl Settings {
 
     fn anchor(&mut self, folder: &Path) {
         let lists = self.skills.iter_mut().chain(&mut self.examples);
-        let optional = self.weights.iter_mut().chain(&mut self.embeddings.onnx_runtime);
+        let optional = self.weights.iter_mut().chain(&mut self.servers).chain(&mut self.embeddings.onnx_runtime);
         let certificate = self.remote_executor.iter_mut().flat_map(|remote| &mut remote.ca_certificate);
         let hooks = self.hooks.iter_mut().map(|hook| &mut hook.folder);
         for path in lists.chain(optional).chain(certificate).chain(hooks).chain([&mut self.data, &mut self.cache]) {

@@ -6,6 +6,7 @@
 mod audit;
 mod blobs;
 mod connect;
+mod definitions;
 mod records;
 pub mod registration;
 mod transfer;
@@ -14,6 +15,7 @@ use sqlx::{Any, AnyPool, Transaction};
 
 pub use self::audit::{AuditEvent, AuditQuery, Change};
 pub use self::blobs::Blob;
+pub use self::definitions::{Edition, ToolDefinition};
 pub use self::records::{Lesson, LocalGrant, Record, Update};
 pub use self::transfer::Imported;
 use crate::error::{Code, Error, Result};

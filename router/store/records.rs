@@ -10,7 +10,7 @@ use sqlx::{AnyExecutor, AssertSqlSafe};
 use utoipa::ToSchema;
 
 use super::registration::Registration;
-use super::{KEYS_PER_QUERY, Store, Write, placeholders};
+use super::{KEYS_PER_QUERY, Store, ToolDefinition, Write, placeholders};
 use crate::access::mask;
 use crate::access::token::Token;
 use crate::error::{Code, Context, Result};
@@ -36,6 +36,7 @@ pub enum Update {
     Registration(Registration),
     Token(Token),
     LocalGrant(LocalGrant),
+    ToolDefinition(ToolDefinition),
     Rules(Option<Rules>),
     Lesson(u64, Option<Lesson>),
 }
@@ -140,6 +141,7 @@ impl Update {
             Registration::KIND => Self::Registration(decode(body)?),
             Token::KIND => Self::Token(decode(body)?),
             LocalGrant::KIND => Self::LocalGrant(decode(body)?),
+            ToolDefinition::KIND => Self::ToolDefinition(decode(body)?),
             Rules::KIND => Self::Rules(present.map(decode).transpose()?),
             Lesson::KIND => Self::Lesson(decode(key)?, present.map(decode).transpose()?),
             _ => return Err(Code::StorageUnavailable.error(format!("`{kind}` records are from a newer release"))),

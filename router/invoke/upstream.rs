@@ -1,0 +1,31 @@
+//! Running a tool of an MCP server. It has no timeout of ours: its caller can cancel it, and sees its progress.
+
+use serde_json::Value;
+
+use super::execute::{Execution, Health, is_repeatable};
+use super::{Call, Invoker};
+use crate::upstream::Fault;
+
+impl Invoker {
+    pub(super) async fn call_upstream(
+        &self,
+        call: &Call<'_>,
+        server: &str,
+        tool: &str,
+        arguments: &Value,
+    ) -> Execution {
+        let retries = call.request.retries.unwrap_or(call.view.snapshot.settings.retries);
+        let mut attempts = 0;
+        loop {
+            attempts += 1;
+            let (outcome, health) = match self.upstreams.call(server, tool, arguments, &call.request.relay).await {
+                Ok(result) => (Ok(result), Health::Good),
+                Err(Fault::Answered(error)) => (Err(error), Health::Good),
+                Err(Fault::Away(error)) => (Err(error), Health::Away),
+                Err(Fault::Lost(_)) if attempts == 1 && retries > 0 && is_repeatable(&call.entry.skill) => continue,
+                Err(Fault::Lost(error)) => (Err(error), Health::Broken),
+            };
+            return Execution { outcome, attempts, health };
+        }
+    }
+}
