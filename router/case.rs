@@ -65,17 +65,21 @@ impl Case {
             }
         }
         let case: Self = document::from_value(fields.into())?;
-        if case.query.trim().is_empty() {
+        case.validate().map(|()| case)
+    }
+
+    pub fn validate(&self) -> Result<()> {
+        if self.query.trim().is_empty() {
             return Err(Code::InvalidRequest.error("`query` is blank"));
         }
-        if let Some(name) = case.expect.iter().find(|name| case.rejects(name)) {
+        if let Some(name) = self.expect.iter().find(|name| self.rejects(name)) {
             return Err(Code::InvalidRequest.error(format!("`{name}` is in both `expect` and `reject`")));
         }
-        if !case.history.is_empty() {
-            providers::conversation(&case.history)
+        if !self.history.is_empty() {
+            providers::conversation(&self.history)
                 .map_err(|error| Code::InvalidRequest.error(error.message.replacen("messages[", "history[", 1)))?;
         }
-        Ok(case)
+        Ok(())
     }
 
     /// The history, and then the query.
@@ -116,7 +120,7 @@ fn id<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
 }
 
 /// A list of skills, each once, or one skill's name alone.
-pub(crate) fn names<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+fn names<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
     #[derive(Deserialize)]
     #[serde(untagged, expecting = "expected a list of skill names")]
     enum Names {

@@ -38,6 +38,7 @@ pub mod invoke;
 pub mod route;
 
 pub mod eval;
+pub mod learn;
 pub mod usage;
 
 pub mod registry;

@@ -118,6 +118,20 @@ impl Caller {
         }
     }
 
+    /// Whether the caller looks after a project's cases, recordings and lessons: an admin, or a publisher tied to it.
+    pub fn keeps(&self, project: &str) -> bool {
+        self.is_admin() || (self.role == Role::Publisher && self.project.as_deref() == Some(project))
+    }
+
+    /// Refuses a caller that does not keep the project. `action` completes "is needed to ...".
+    pub fn require_keeper(&self, project: &str, action: &str) -> Result<()> {
+        if project.trim().is_empty() || project.len() > 128 || project.contains(char::is_control) {
+            return Err(Code::InvalidRequest.error("a project's name is 1 to 128 bytes of plain text"));
+        }
+        let needed = format!("an admin token, or a publisher token tied to `{project}`, is needed to {action}");
+        if self.keeps(project) { Ok(()) } else { Err(Code::PermissionDenied.error(needed)) }
+    }
+
     /// Whether the caller is of the owning team, or an admin.
     pub fn is_inside(&self, owner: &Ownership) -> bool {
         self.is_admin() || (self.team.is_some() && self.team == owner.team)

@@ -74,7 +74,8 @@ impl Edit {
     /// Applies the edit to the index. On failure, neither has changed.
     pub(super) fn commit(mut self, writer: &mut Writer) -> Result<Snapshot> {
         let remove = self.unlist();
-        let learn = self.taught.iter().filter_map(|id| self.next.lessons.get(id)).map(|lesson| example(lesson));
+        let learn = self.taught.iter().filter_map(|id| self.next.lessons.get(id));
+        let learn = learn.filter(|lesson| !lesson.inline).map(|lesson| example(lesson));
         let change = skillroute_index::Edit {
             remove,
             learn: learn.collect(),
@@ -133,6 +134,15 @@ impl Edit {
             }
         }
         Ok(ids)
+    }
+}
+
+impl Snapshot {
+    /// This catalog as it would be with `listing`, in an index of its own. The cost follows the catalog's size.
+    pub fn rebuilt_with(&self, listing: Listing) -> Result<Self> {
+        let mut edit = Edit::afresh(self);
+        edit.put(listing);
+        edit.commit(&mut Writer::new(self.index.engine().clone())?)
     }
 }
 

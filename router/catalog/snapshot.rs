@@ -172,6 +172,22 @@ impl Snapshot {
         shown.ok_or_else(|| self.not_found(caller, name))
     }
 
+    /// [`Self::find`], if the caller may also use the skill in some flow.
+    pub fn usable(&self, caller: &Caller, name: &str) -> Option<&Arc<Listing>> {
+        let shown = self.listing(self.skill_name(name)).filter(|listing| self.shows(caller, listing));
+        shown.filter(|listing| listing.registration().is_none_or(|it| caller.may_use(&it.ownership)))
+    }
+
+    /// Whether there is a skill of this name that the caller may not know of.
+    pub fn hides(&self, caller: &Caller, name: &str) -> bool {
+        self.listing(name).is_some_and(|listing| !self.shows(caller, listing))
+    }
+
+    /// The lessons that feedback gave, oldest first.
+    pub fn stored_lessons(&self) -> impl DoubleEndedIterator<Item = &Arc<Lesson>> {
+        self.lessons.range(..Lesson::FIRST_LOCAL_ID).map(|(_, lesson)| lesson)
+    }
+
     /// The same error for a skill that is hidden and for one that does not exist.
     pub fn not_found(&self, caller: &Caller, name: &str) -> Error {
         let others = self.listings().filter(|other| other.name != name && self.shows(caller, other));

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use moka::policy::EvictionPolicy;
 use moka::sync::Cache;
@@ -33,7 +34,8 @@ pub struct Toolset {
     pub others: Vec<Definition>,
     /// The shape that the functions came in.
     pub format: Option<Format>,
-    lessons_edition: u64,
+    /// The latest edition of the catalog's lessons that these tools are known to be up to date with.
+    lessons_edition: AtomicU64,
 }
 
 #[derive(Clone)]
@@ -52,16 +54,45 @@ impl Snapshot {
         let key = (caller.name.clone(), blake3::hash(tools.get().as_bytes()));
         let cache = &self.toolsets.0;
         match cache.get(&key) {
-            Some(set) if set.lessons_edition >= self.lessons_edition => return Ok(set),
+            Some(set) if set.is_current(self, caller) => return Ok(set),
             Some(_) => cache.invalidate(&key),
             None => {}
         }
-        cache.try_get_with(key, || Toolset::build(self, tools).map(Arc::new)).map_err(Arc::unwrap_or_clone)
+        cache.try_get_with(key, || Toolset::build(self, caller, tools).map(Arc::new)).map_err(Arc::unwrap_or_clone)
+    }
+
+    /// Tools that the caller has lately routed with on this replica, among which are all of `names`.
+    pub fn recent_toolset(&self, caller: &Caller, names: &[&String]) -> Option<Arc<Toolset>> {
+        let mut own = self.toolsets.0.iter().filter(|(key, _)| key.0 == caller.name).map(|(_, set)| set);
+        own.find(|set| names.iter().all(|name| set.snapshot.listing(name).is_some()))
+    }
+
+    /// The lessons for a caller's own tools: those that it gave about such tools, and the catalog's about the same
+    /// names, unless they name a skill that is hidden from it.
+    fn lessons_for(&self, caller: &Caller, has: impl Fn(&String) -> bool) -> Vec<&Arc<Lesson>> {
+        let bears = |lesson: &&Arc<Lesson>| match lesson.inline {
+            true => lesson.by == caller.name && (lesson.fits_nothing() || lesson.skills().any(&has)),
+            false => lesson.skills().any(&has) && lesson.skills().all(|name| !self.hides(caller, name)),
+        };
+        self.lessons.values().filter(bears).collect()
     }
 }
 
 impl Toolset {
-    fn build(host: &Snapshot, tools: &RawValue) -> Result<Self> {
+    /// Whether it holds the lessons that it should. Feedback about other skills then costs it no new index.
+    fn is_current(&self, host: &Snapshot, caller: &Caller) -> bool {
+        if self.lessons_edition.load(Ordering::Relaxed) >= host.lessons_edition {
+            return true;
+        }
+        let wanted = host.lessons_for(caller, |name| self.snapshot.listing(name).is_some());
+        let current = wanted.iter().map(|lesson| &lesson.id).eq(self.snapshot.lessons.keys());
+        if current {
+            self.lessons_edition.fetch_max(host.lessons_edition, Ordering::Relaxed);
+        }
+        current
+    }
+
+    fn build(host: &Snapshot, caller: &Caller, tools: &RawValue) -> Result<Self> {
         let tools: Vec<Value> =
             serde_json::from_str(tools.get()).context(Code::InvalidRequest, "`tools` must be a list")?;
         let format = tools.iter().find_map(shape);
@@ -83,13 +114,15 @@ impl Toolset {
                 None => others.push(Definition::verbatim(tool)),
             }
         }
-        let bears = |lesson: &&Arc<Lesson>| lesson.used.iter().chain(&lesson.wrong).any(|name| names.contains(name));
+        let lessons = host.lessons_for(caller, |name| names.contains(name));
         let catalog = Catalog::with_weights(host.settings.clone(), host.index.engine().clone(), host.weights.clone())?;
         catalog.edit(|edit| {
             listings.into_iter().for_each(|listing| edit.put(listing));
-            host.lessons.values().filter(bears).for_each(|lesson| edit.learn(lesson.clone()));
+            lessons
+                .into_iter()
+                .for_each(|lesson| edit.learn(Arc::new(Lesson { inline: false, ..Lesson::clone(lesson) })));
         })?;
-        Ok(Self { snapshot: catalog.snapshot(), others, format, lessons_edition: host.lessons_edition })
+        Ok(Self { snapshot: catalog.snapshot(), others, format, lessons_edition: host.lessons_edition.into() })
     }
 
     /// These tools under `host`'s rules, less those that hide skills: a caller's own tools are no secret from it.

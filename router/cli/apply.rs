@@ -138,6 +138,7 @@ fn describe(report: &Report, dry_run: bool) -> String {
         });
         let takes = items(&answer["takes"]).chain(items(&error["takes"]));
         lines.extend(takes.map(|it| format!("  would take from {}: {}", cell(&it["skill"]), it["example"])));
+        lines.extend(skills::replays(answer));
     }
     lines.extend(report.overlaps.as_ref().map(|answer| format!("\n{}", skills::overlaps(answer))));
     lines.join("\n")

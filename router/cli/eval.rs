@@ -11,7 +11,7 @@ use super::{eval_text, verdict};
 use crate::access::Caller;
 use crate::case::Case;
 use crate::catalog::Snapshot;
-use crate::error::{Code, Result};
+use crate::error::{Code, Context, Result};
 use crate::eval::{Bench, Report, Scored, Threshold};
 use crate::settings::Settings;
 
@@ -25,6 +25,15 @@ pub(super) struct Args {
     /// The project whose rules apply
     #[arg(long)]
     project: Option<String>,
+    #[command(flatten)]
+    judging: Judging,
+    #[command(flatten)]
+    base: Base,
+}
+
+/// What is done with a report.
+#[derive(clap::Args)]
+pub(super) struct Judging {
     /// Fail if a metric's mean is under this, such as recall@5=85
     #[arg(long, value_name = "METRIC=N", value_parser = Threshold::floor)]
     min: Vec<Threshold>,
@@ -34,8 +43,9 @@ pub(super) struct Args {
     /// List every skill and confusion, not only the worst
     #[arg(long)]
     all: bool,
-    #[command(flatten)]
-    base: Base,
+    /// Also write the report as one HTML page
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
 }
 
 #[derive(clap::Args)]
@@ -132,7 +142,17 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
         let bench = |snapshot| Bench { snapshot, caller: &caller, project };
         scored.push(Scored::new(&set.name, &set.cases, bench(&snapshot), base.as_deref().map(bench))?);
     }
-    let report = Report::new(scored, &[args.min, args.max].concat())?;
-    global.output().show(&report, |report| eval_text::describe(report, args.all));
-    Ok(verdict(report.passed()))
+    args.judging.conclude(Report::new(scored)?, global)
+}
+
+impl Judging {
+    pub fn conclude(&self, mut report: Report, global: &Global) -> Result<ExitCode> {
+        report.checks = self.min.iter().chain(&self.max).map(|threshold| threshold.check(&report.mean)).collect();
+        if let Some(file) = &self.html {
+            std::fs::write(file, report.html()?)
+                .context(Code::InvalidRequest, format!("cannot write {}", file.display()))?;
+        }
+        global.output().show(&report, |report| eval_text::describe(report, self.all));
+        Ok(verdict(report.passed()))
+    }
 }

@@ -137,7 +137,7 @@ fn compared(Comparison { differences: changes, won, lost }: &Comparison, limit: 
 }
 
 /// The cases lost, and then those won.
-pub(super) fn turned(won: &[Exhibit], lost: &[Exhibit], limit: usize) -> String {
+fn turned(won: &[Exhibit], lost: &[Exhibit], limit: usize) -> String {
     let sides = [("lost", lost), ("won", won)];
     let rows = sides.iter().flat_map(|&(side, cases)| {
         cases.iter().take(limit).map(move |case| {

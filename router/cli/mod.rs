@@ -5,9 +5,11 @@ mod apply;
 mod check;
 mod client;
 mod eval;
+mod eval_stored;
 mod eval_text;
 mod executor;
 mod invoke;
+mod learn;
 mod mcp;
 mod new;
 mod options;
@@ -16,6 +18,7 @@ mod report;
 mod route;
 mod serve;
 mod skills;
+mod tune;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
@@ -45,6 +48,8 @@ enum Command {
     Check(check::Args),
     /// Score routing on labelled cases, and show what to fix
     Eval(eval::Args),
+    /// Fit weights and cut-offs to your own cases
+    Tune(tune::Args),
     /// Serve routing, the registry and skill calls over HTTP
     Serve(serve::Args),
     /// Serve skills and other MCP servers' tools to an MCP client, over stdio
@@ -55,6 +60,12 @@ enum Command {
     New(new::Args),
     /// Register, approve, release and roll back skills
     Skills(skills::Args),
+    /// Teach the ranker, and list or delete what it has learned
+    Feedback(learn::FeedbackArgs),
+    /// Label a project's recorded routes, and export them as cases
+    Recordings(learn::RecordingArgs),
+    /// Store and run a project's regression set
+    Cases(eval_stored::Args),
     /// Issue and revoke tokens
     Tokens(admin::Tokens),
     /// Show routing rules, or store them for every replica
@@ -89,6 +100,10 @@ fn run(command: Command, global: &Global) -> Result<ExitCode> {
         Command::Route(args) => route::run(args, global)?,
         Command::Check(args) => return check::run(args, global),
         Command::Eval(args) => return eval::run(args, global),
+        Command::Tune(args) => tune::run(args, global)?,
+        Command::Feedback(args) => block_on(learn::feedback(args, global))?,
+        Command::Recordings(args) => block_on(learn::recordings(args, global))?,
+        Command::Cases(args) => return block_on(eval_stored::run(args, global)),
         Command::Serve(args) => block_on(serve::run(args, global))?,
         Command::Mcp(args) => block_on(mcp::run(args, global))?,
         Command::Invoke(args) => return block_on(invoke::run(args, global)),

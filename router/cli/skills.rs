@@ -174,7 +174,14 @@ pub(super) fn pending(skill: &Value) -> Option<String> {
 fn standing(skill: &Value) -> String {
     let serving = skill["stable"].as_str().map(|version| format!(" at {version}")).unwrap_or_default();
     let pending = pending(skill).map(|pending| format!("; {pending}")).unwrap_or_default();
-    format!("{} is {}{serving}{pending}", cell(&skill["name"]), cell(&skill["state"]))
+    let replays: String = replays(skill).map(|line| format!("\n{line}")).collect();
+    format!("{} is {}{serving}{pending}{replays}", cell(&skill["name"]), cell(&skill["state"]))
+}
+
+/// A line for each regression set that was replayed.
+pub(super) fn replays(answer: &Value) -> impl Iterator<Item = String> {
+    let replays: Vec<crate::registry::Replay> = serde_json::from_value(answer["replays"].clone()).unwrap_or_default();
+    replays.into_iter().map(|replay| format!("  {replay}"))
 }
 
 fn approved(skill: &Value) -> String {

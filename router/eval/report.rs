@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 
 use super::metrics::{average, figures};
 use super::trial::DEPTH;
-use super::{Bench, Check, Comparison, Confusion, Figures, Learned, SkillReport, Threshold, Trial, diagnosis};
+use super::{Bench, Check, Comparison, Confusion, Figures, Learned, SkillReport, Trial, diagnosis};
 use crate::case::Case;
 use crate::catalog::View;
 use crate::error::{Code, Result};
@@ -101,7 +101,7 @@ fn point(trials: &[Trial], skills: usize) -> Option<Point> {
 
 impl Report {
     /// It fails if there was no case to score.
-    pub fn new(sets: Vec<Scored>, thresholds: &[Threshold]) -> Result<Self> {
+    pub fn new(sets: Vec<Scored>) -> Result<Self> {
         if sets.iter().all(|set| set.trials.is_empty()) {
             let learned: usize = sets.iter().map(|set| set.report.learned).sum();
             return Err(Code::InvalidRequest.error(match learned {
@@ -114,7 +114,7 @@ impl Report {
         let mean = figures(&sets.iter().map(|set| &set.trials[..]).collect::<Vec<_>>());
         let pairs: Vec<_> = sets.iter().filter_map(|set| Some((set.base.as_deref()?, &set.trials[..]))).collect();
         Ok(Self {
-            checks: thresholds.iter().map(|threshold| threshold.check(&mean)).collect(),
+            checks: Vec::new(),
             mean,
             comparison: (!pairs.is_empty()).then(|| Comparison::of(&pairs)),
             sets: sets.into_iter().map(|set| set.report).collect(),

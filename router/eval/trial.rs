@@ -9,7 +9,7 @@ use crate::access::Caller;
 use crate::case::Case;
 use crate::catalog::Snapshot;
 use crate::error::{Error, Result};
-use crate::route::{Reason, Route, RouteRequest, RoutedSkill, route_encoded};
+use crate::route::{Route, RouteRequest, RoutedSkill, route_encoded};
 
 /// How far down the ranking is read: twice the default list.
 pub(super) const DEPTH: usize = 16;
@@ -96,7 +96,7 @@ impl Bench<'_> {
 }
 
 fn is_ranked(skill: &RoutedSkill) -> bool {
-    matches!(skill.reason, Reason::Relevance | Reason::Named | Reason::HardRoute)
+    skill.reason.is_ranked()
 }
 
 impl Trial {

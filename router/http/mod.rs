@@ -1,8 +1,10 @@
 //! The HTTP door. Handlers parse, call the service and print; the OpenAPI file is generated from them.
 
 mod admin;
+mod eval;
 mod extract;
 mod invoke;
+mod learn;
 mod mcp;
 mod route;
 mod server;
@@ -52,6 +54,8 @@ fn routes() -> Routes {
         .merge(route::routes())
         .merge(invoke::routes())
         .merge(skills::routes())
+        .merge(learn::routes())
+        .merge(eval::routes())
         .merge(admin::routes())
         .merge(usage::routes())
 }

@@ -15,8 +15,8 @@ use crate::catalog::blocking;
 use crate::catalog::overlap::{self, Group};
 use crate::error::Result;
 use crate::registry::{
-    Action, Approval, Diff, Page, PageQuery, Share, SkillDetail, SkillSummary, Submission, SubmitOptions, Submitted,
-    VersionDetail,
+    Action, Approval, Changed, Diff, Page, PageQuery, Share, SkillDetail, SkillSummary, Submission, SubmitOptions,
+    Submitted, VersionDetail,
 };
 use crate::store::registration::State;
 
@@ -138,14 +138,18 @@ async fn approve(
 #[into_params(parameter_in = Query)]
 #[serde(default, deny_unknown_fields)]
 struct Confirm {
-    /// Go ahead although skills that depend on it will fail.
+    /// Go ahead although skills that depend on it will fail, or regression cases are lost.
     confirm: bool,
 }
 
 /// What every change of one skill starts with.
 type Target = (Auth, Path<Named>, Params<Confirm>);
 
-async fn change(service: App, (Auth(caller), Path(skill), Params(asked)): Target, action: Action) -> Summary {
+async fn change(
+    service: App,
+    (Auth(caller), Path(skill), Params(asked)): Target,
+    action: Action,
+) -> Result<Json<Changed>> {
     service.registry.change(&caller, &skill.name, action, asked.confirm).await.map(Json)
 }
 
@@ -158,9 +162,9 @@ struct NewState {
 /// Moves a skill to another state.
 #[utoipa::path(
     post, path = "/skills/{name}/state", params(Named, Confirm), request_body = NewState,
-    responses((status = 200, body = SkillSummary), Failure),
+    responses((status = 200, body = Changed), Failure),
 )]
-async fn state(service: App, target: Target, Body(body): Body<NewState>) -> Summary {
+async fn state(service: App, target: Target, Body(body): Body<NewState>) -> Result<Json<Changed>> {
     change(service, target, Action::Enter(body.state)).await
 }
 
@@ -174,18 +178,18 @@ struct Canary {
 /// Starts a canary of the candidate version, or changes its share.
 #[utoipa::path(
     post, path = "/skills/{name}/canary", params(Named, Confirm), request_body = Canary,
-    responses((status = 200, body = SkillSummary), Failure),
+    responses((status = 200, body = Changed), Failure),
 )]
-async fn canary(service: App, target: Target, Body(body): Body<Canary>) -> Summary {
+async fn canary(service: App, target: Target, Body(body): Body<Canary>) -> Result<Json<Changed>> {
     change(service, target, Action::Canary(body.percent)).await
 }
 
 /// Makes the candidate version the stable one.
 #[utoipa::path(
     post, path = "/skills/{name}/promote", params(Named, Confirm),
-    responses((status = 200, body = SkillSummary), Failure),
+    responses((status = 200, body = Changed), Failure),
 )]
-async fn promote(service: App, target: Target) -> Summary {
+async fn promote(service: App, target: Target) -> Result<Json<Changed>> {
     change(service, target, Action::Promote).await
 }
 
@@ -199,18 +203,18 @@ struct Rollback {
 /// Ends a canary, or restores an earlier version's definition, code, grants and index together.
 #[utoipa::path(
     post, path = "/skills/{name}/rollback", params(Named, Confirm), request_body = Rollback,
-    responses((status = 200, body = SkillSummary), Failure),
+    responses((status = 200, body = Changed), Failure),
 )]
-async fn rollback(service: App, target: Target, Body(body): Body<Rollback>) -> Summary {
+async fn rollback(service: App, target: Target, Body(body): Body<Rollback>) -> Result<Json<Changed>> {
     change(service, target, Action::RollBack(body.version)).await
 }
 
 /// Changes who besides its team may browse and use a skill.
 #[utoipa::path(
     post, path = "/skills/{name}/share", params(Named, Confirm), request_body = Share,
-    responses((status = 200, body = SkillSummary), Failure),
+    responses((status = 200, body = Changed), Failure),
 )]
-async fn share(service: App, target: Target, Body(share): Body<Share>) -> Summary {
+async fn share(service: App, target: Target, Body(share): Body<Share>) -> Result<Json<Changed>> {
     change(service, target, Action::Share(share)).await
 }
 

@@ -6,6 +6,7 @@ use semver::Version;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::replay::{Replay, refuse_regressions};
 use super::{Registry, SkillSummary, dependencies, owned, record, submit};
 use crate::access::{Caller, Sharing};
 use crate::catalog::{Listing, Snapshot, blocking, overlap};
@@ -38,6 +39,15 @@ pub struct Share {
     /// Take it away from this team
     #[arg(long, value_name = "TEAM")]
     pub revoke: Vec<String>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Changed {
+    #[serde(flatten)]
+    pub skill: SkillSummary,
+    /// If a version was released, what it does to each project's regression set.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub replays: Vec<Replay>,
 }
 
 impl Action {
@@ -74,8 +84,34 @@ impl Action {
 }
 
 impl Registry {
-    /// Changes a skill. `confirm` accepts that skills which need it will fail, or that it returns beside a duplicate.
-    pub async fn change(&self, caller: &Caller, name: &str, action: Action, confirm: bool) -> Result<SkillSummary> {
+    /// Changes a skill. `confirm` accepts that skills which need it will fail, that it returns beside a duplicate, or
+    /// that regression cases are lost.
+    pub async fn change(&self, caller: &Caller, name: &str, action: Action, confirm: bool) -> Result<Changed> {
+        let replays = self.replay_change(caller, name, &action).await?;
+        if !confirm {
+            refuse_regressions(name, &replays)?;
+        }
+        Ok(Changed { skill: self.commit_change(caller, name, action, confirm).await?, replays })
+    }
+
+    /// Replays the version that an action releases or promotes. A rollback is never held up.
+    async fn replay_change(&self, caller: &Caller, name: &str, action: &Action) -> Result<Vec<Replay>> {
+        if !matches!(action, Action::Enter(State::Published) | Action::Canary(_) | Action::Promote) {
+            return Ok(Vec::new());
+        }
+        self.replica.catch_up().await?;
+        let snapshot = self.snapshot();
+        let (listing, before) = owned(&snapshot, caller, name)?;
+        let mut next = before.clone();
+        action.apply(&mut next)?;
+        let promoted = next.stable.as_ref().filter(|_| next.stable != before.stable);
+        let released = next.released().filter(|version| before.released().all(|old| old != *version)).last();
+        let entry = listing.entries().find(|entry| Some(entry.version()) == promoted.or(released));
+        let Some(entry) = entry.cloned() else { return Ok(Vec::new()) };
+        self.replay(caller, self.regression_sets().await?, next, entry).await
+    }
+
+    async fn commit_change(&self, caller: &Caller, name: &str, action: Action, confirm: bool) -> Result<SkillSummary> {
         if matches!(action, Action::Enter(State::Delisted | State::Retired)) {
             let name = owned(&self.snapshot(), caller, name)?.0.name.clone();
             self.hooks

@@ -12,6 +12,7 @@ mod dependencies;
 mod format;
 mod guard;
 mod lifecycle;
+mod replay;
 mod submit;
 mod takeover;
 
@@ -20,7 +21,8 @@ use std::sync::Arc;
 pub use self::admin::{IssuedToken, TokenInfo};
 pub use self::approve::Approval;
 pub use self::browse::{Diff, Page, PageQuery, SkillDetail, SkillSummary, VersionDetail};
-pub use self::change::{Action, Share};
+pub use self::change::{Action, Changed, Share};
+pub use self::replay::Replay;
 pub use self::submit::{Submission, SubmitOptions, Submitted};
 pub use self::takeover::Takeover;
 use crate::access::Caller;

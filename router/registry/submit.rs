@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use skillroute_executor::Bundle;
 use utoipa::{IntoParams, ToSchema};
 
+use super::replay::{Replay, refuse_regressions};
 use super::{Registry, SkillSummary, Takeover, dependencies, format, record, takeover};
 use crate::access::{Caller, Ownership, Role, Sharing};
 use crate::catalog::overlap::{self, Conflict};
@@ -28,7 +29,7 @@ pub struct Submission {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams, clap::Args)]
 #[serde(default, deny_unknown_fields)]
 pub struct SubmitOptions {
-    /// Go ahead although it looks like a duplicate, or fails skills that depend on it
+    /// Go ahead although it looks like a duplicate, fails skills that depend on it, or loses regression cases
     #[arg(long)]
     pub confirm: bool,
     /// Do every step but the last
@@ -46,7 +47,7 @@ pub struct SubmitOptions {
     /// Who else may have it [default: private from a publisher, public from an admin]
     #[arg(long)]
     pub sharing: Option<Sharing>,
-    /// Report overlaps rather than refuse them: for an admin's import of many tools
+    /// Report overlaps rather than refuse them, and replay no regression set: for an admin's import of many tools
     #[arg(long)]
     pub bulk: bool,
 }
@@ -61,6 +62,8 @@ pub struct Submitted {
     pub conflicts: Vec<Conflict>,
     /// Examples of other skills that this one would take.
     pub takes: Vec<Takeover>,
+    /// What it does to each project's regression set.
+    pub replays: Vec<Replay>,
     pub warnings: Vec<String>,
 }
 
@@ -103,11 +106,12 @@ impl Registry {
         let submission = self.hooked(caller, submission).await?;
         let (snapshot, who) = (self.snapshot(), caller.clone());
         let prepared = Arc::new(blocking(move || prepare(&snapshot, &who, submission)).await?);
+        let replays = self.replay_submission(caller, &prepared, &options).await?;
 
         let mut turn = self.replica.turn().await?;
         let (snapshot, who, shared, asked) = (turn.snapshot.clone(), caller.clone(), prepared.clone(), options.clone());
         let Plan { next, release, conflicts } = blocking(move || plan(&snapshot, &who, &shared, &asked)).await?;
-        let mut answer = prepared.answer(&turn.snapshot, caller, &next, conflicts);
+        let mut answer = Submitted { replays, ..prepared.answer(&turn.snapshot, caller, &next, conflicts) };
         let Some(release) = release.filter(|_| !options.dry_run) else { return Ok(answer) };
 
         let Skill { name, version, .. } = &release.skill;
@@ -123,6 +127,29 @@ impl Registry {
         turn.commit().await?;
         answer.created = true;
         Ok(answer)
+    }
+
+    /// Replays a submission that passes the other steps. A draft, or a version in testing, is refused only on release.
+    async fn replay_submission(
+        &self,
+        caller: &Caller,
+        prepared: &Arc<Prepared>,
+        options: &SubmitOptions,
+    ) -> Result<Vec<Replay>> {
+        let sets = if options.bulk { Vec::new() } else { self.regression_sets().await? };
+        if sets.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.replica.catch_up().await?;
+        let (snapshot, who, shared, asked) = (self.snapshot(), caller.clone(), prepared.clone(), options.clone());
+        let planned = blocking(move || plan(&snapshot, &who, &shared, &asked)).await?;
+        let Plan { next, release: Some(_), .. } = planned else { return Ok(Vec::new()) };
+        let released = next.released().any(|version| version == prepared.entry.version());
+        let replays = self.replay(caller, sets, next, prepared.entry.clone()).await?;
+        if released && !options.confirm {
+            refuse_regressions(prepared.entry.name(), &replays)?;
+        }
+        Ok(replays)
     }
 
     /// The submission as the hooks leave it.
@@ -292,6 +319,13 @@ impl Prepared {
 
     fn answer(&self, snapshot: &Snapshot, caller: &Caller, next: &Registration, conflicts: Vec<Conflict>) -> Submitted {
         let skill = SkillSummary::of(snapshot, caller, &self.listing(snapshot, next), Some(&self.entry));
-        Submitted { skill, created: false, conflicts, takes: self.takes.clone(), warnings: self.warnings.clone() }
+        Submitted {
+            skill,
+            created: false,
+            conflicts,
+            takes: self.takes.clone(),
+            replays: Vec::new(),
+            warnings: self.warnings.clone(),
+        }
     }
 }

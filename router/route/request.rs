@@ -113,6 +113,13 @@ pub enum Reason {
     Carried,
 }
 
+impl Reason {
+    /// Whether the skill has its place for fitting the request, and not by a rule or for another's sake.
+    pub fn is_ranked(self) -> bool {
+        matches!(self, Self::Relevance | Self::Named | Self::HardRoute)
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct LeftOut {
     pub name: String,

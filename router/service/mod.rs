@@ -16,8 +16,10 @@ use crate::access::token::{self, Token};
 use crate::access::{Caller, Role};
 use crate::catalog::{Catalog, Files, Replica, blocking};
 use crate::error::{Code, Result};
+use crate::eval::Evals;
 use crate::hooks::{Hook, Hooks};
 use crate::invoke::{Invocation, InvokeRequest, Invoker, Plan, PlanOutcome};
+use crate::learn::{Feedback, Learner, Taught};
 use crate::registry::Registry;
 use crate::route::{self, Route, RouteRequest, Searched};
 use crate::settings::{ADMIN_TOKEN_VARIABLE, Settings};
@@ -31,6 +33,8 @@ pub struct Service {
     pub catalog: Arc<Catalog>,
     pub registry: Registry,
     pub invoker: Arc<Invoker>,
+    pub learner: Arc<Learner>,
+    pub evals: Evals,
     pub usage: Arc<Usage>,
     pub upstreams: Arc<Upstreams>,
     workers: Workers,
@@ -90,6 +94,8 @@ impl Service {
         if let Some(webhook) = &settings.alert_webhook {
             background.spawn(usage.clone().watch(webhook.clone()));
         }
+        let (learner, evals) = (Arc::new(Learner::new(replica.clone())), Evals(replica.clone()));
+        background.spawn(learner.clone().keep());
         let registry = Registry::new(replica, hooks);
         background.spawn(registry.clone().guard(usage.clone()));
         let service = Self {
@@ -99,6 +105,8 @@ impl Service {
             catalog,
             registry,
             invoker,
+            learner,
+            evals,
             usage,
             upstreams,
             operator_token: start.operator_token.as_deref().map(token::hash),
@@ -137,12 +145,13 @@ impl Service {
 
     /// [`route::route`] on a worker.
     pub async fn route(&self, caller: Caller, request: RouteRequest) -> Result<Route> {
-        let (catalog, usage) = (self.catalog.clone(), self.usage.clone());
+        let (catalog, usage, learner) = (self.catalog.clone(), self.usage.clone(), self.learner.clone());
         let work = move || {
             let snapshot = catalog.snapshot();
             let mut route = route::route(&snapshot, &caller, &request)?;
             usage.count_conversation(&snapshot, &caller, &request);
             usage.count_route(&snapshot, request.tools.is_some(), &mut route);
+            learner.record(&snapshot, &caller, &request, &route);
             Ok(route)
         };
         self.workers.run(work).await
@@ -155,6 +164,16 @@ impl Service {
             self.workers.run(move || route::search(&catalog.snapshot(), &caller, &call, request)).await?;
         self.usage.count_route(&self.catalog.snapshot(), inline, &mut searched.route);
         Ok(searched)
+    }
+
+    /// Teaches the ranker. When it returns, this replica's next route reflects it.
+    pub async fn feedback(&self, caller: &Caller, feedback: Feedback) -> Result<Taught> {
+        let route_id = feedback.route_id.clone();
+        let taught = self.learner.feedback(caller, feedback).await?;
+        if !taught.inline {
+            self.usage.count_feedback(caller, &taught.used, &taught.wrong, route_id.as_deref());
+        }
+        Ok(taught)
     }
 
     pub async fn invoke(&self, caller: &Caller, request: InvokeRequest) -> Invocation {
@@ -171,6 +190,9 @@ impl Service {
     pub async fn stop(&self) {
         if let Err(error) = self.usage.flush().await {
             tracing::warn!("the latest usage figures are lost, since {error}");
+        }
+        if let Err(error) = self.learner.flush().await {
+            tracing::warn!("the latest recorded routes are lost, since {error}");
         }
         self.upstreams.stop().await;
         self.registry.replica.store.close().await;

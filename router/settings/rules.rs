@@ -16,6 +16,7 @@ pub struct Rules {
     pub hard_routes: Vec<HardRoute>,
     /// The order of skills that fit, where neither the request nor its project says.
     pub strategy: Order,
+    pub retention: Retention,
     pub projects: BTreeMap<String, Project>,
 }
 
@@ -61,6 +62,48 @@ pub struct Condition {
 #[serde(default, deny_unknown_fields)]
 pub struct Project {
     pub strategy: Option<Order>,
+    /// Stores the text of its routes, masked, so that they can be labelled.
+    pub record: bool,
+    pub feedback_days: Option<Days>,
+    pub recording_days: Option<Days>,
+}
+
+/// How long request text is kept, where its project does not say. A change holds for text that is stored after it.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Retention {
+    pub feedback_days: Days,
+    pub recording_days: Days,
+}
+
+/// Over 0, and ten years at most.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(try_from = "f64")]
+pub struct Days(f64);
+
+impl Default for Retention {
+    /// A lesson outlasts a quarterly task's next turn. A recording is there only to be labelled.
+    fn default() -> Self {
+        Self { feedback_days: Days(180.0), recording_days: Days(30.0) }
+    }
+}
+
+impl TryFrom<f64> for Days {
+    type Error = &'static str;
+
+    fn try_from(days: f64) -> Result<Self, Self::Error> {
+        if days > 0.0 && days <= 3653.0 {
+            Ok(Self(days))
+        } else {
+            Err("text is kept for over 0 and at most 3,653 days")
+        }
+    }
+}
+
+impl Days {
+    pub fn after(self, start: jiff::Timestamp) -> jiff::Timestamp {
+        start + std::time::Duration::from_secs_f64(self.0 * 86_400.0)
+    }
 }
 
 /// A strategy by name, or a blend of the three.
@@ -130,6 +173,14 @@ impl Rules {
     pub fn named_skills(&self) -> impl Iterator<Item = &String> {
         let whitelisted = self.whitelists.iter().flat_map(|rule| &rule.skills);
         whitelisted.chain(self.hard_routes.iter().flat_map(|rule| [&rule.prefer, &rule.over]))
+    }
+
+    pub fn retention(&self, project: Option<&str>) -> Retention {
+        let own = project.and_then(|name| self.projects.get(name));
+        Retention {
+            feedback_days: own.and_then(|own| own.feedback_days).unwrap_or(self.retention.feedback_days),
+            recording_days: own.and_then(|own| own.recording_days).unwrap_or(self.retention.recording_days),
+        }
     }
 
     pub fn order(&self, project: Option<&str>) -> Order {

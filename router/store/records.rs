@@ -77,18 +77,35 @@ impl Lesson {
 
     /// What may be stored of a request's text: it is masked, and a long one keeps its two ends.
     pub fn kept_of(text: &str) -> String {
-        let masked: Vec<char> = mask::text(text.trim()).chars().collect();
-        match masked.len().checked_sub(Self::MAX_CHARS) {
-            None | Some(0) => masked.iter().collect(),
-            Some(excess) => {
-                let (head, tail) = masked.split_at(Self::MAX_CHARS / 2);
-                head.iter().chain(&['…']).chain(&tail[excess + 1..]).collect()
-            }
-        }
+        ends(&mask::text(&Self::read_of(text)), Self::MAX_CHARS)
+    }
+
+    /// As much of a text as [`Self::kept_of`] reads. The cut lies well inside what that drops, so that no number is
+    /// split before it is masked.
+    pub fn read_of(text: &str) -> String {
+        ends(text.trim(), 3 * Self::MAX_CHARS)
+    }
+
+    pub fn fits_nothing(&self) -> bool {
+        self.used.is_empty() && self.wrong.is_empty()
+    }
+
+    /// Every skill that it calls used or wrong.
+    pub fn skills(&self) -> impl Iterator<Item = &String> {
+        self.used.iter().chain(&self.wrong)
     }
 
     pub fn teaches(&self, project: Option<&str>) -> bool {
         self.project.is_none() || self.project.as_deref() == project
+    }
+}
+
+/// A text of at most `limit` characters, with its middle left out if need be.
+fn ends(text: &str, limit: usize) -> String {
+    let (head, tail) = (text.char_indices().nth(limit / 2), text.char_indices().nth_back(limit / 2 - 2));
+    match head.zip(tail).filter(|_| text.chars().nth(limit).is_some()) {
+        Some(((head, _), (tail, _))) => format!("{}…{}", &text[..head], &text[tail..]),
+        None => text.into(),
     }
 }
 
