@@ -29,8 +29,9 @@ impl Definition {
 
     /// A definition that accepts the same arguments, with the description's first sentence and no prose in its schema.
     pub fn compact(skill: &Skill, format: Format) -> Self {
-        let mut parameters = schema::for_provider(&skill.parameters, format);
+        let mut parameters = skill.parameters.clone();
         schema::strip_prose(&mut parameters);
+        let parameters = schema::for_provider(&parameters, format);
         let extras = skill.mcp.get_key_value("annotations").map(|(key, value)| (key.clone(), value.clone()));
         Self::shaped(skill, format, &summary(&skill.description), parameters, extras.into_iter().collect())
     }

@@ -62,6 +62,13 @@ pub fn tool_name(name: &str) -> String {
     format!("{readable}_{}", &blake3::hash(name.as_bytes()).to_hex()[..HASH_DIGITS])
 }
 
+/// An argument's name as Anthropic is sent it: unchanged if it matches `^[A-Za-z0-9_.-]{1,64}$`.
+pub(crate) fn argument_name(name: &str) -> String {
+    let fits =
+        (1..=MAX_NAME).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c));
+    if fits { name.to_owned() } else { tool_name(name) }
+}
+
 /// The first `limit` characters.
 pub(crate) fn clip(text: &str, limit: usize) -> &str {
     text.char_indices().nth(limit).map_or(text, |(end, _)| &text[..end])

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::Format;
+use super::{Format, argument_name};
 use crate::skill::schema::{self, edit, holds_schemas, reach};
 
 /// Keywords that OpenAI or Anthropic refuse at the root.
@@ -31,7 +31,26 @@ pub(super) fn for_provider(parameters: &Value, format: Format) -> Value {
             split_union(keywords);
         }
     });
+    if format == Format::Anthropic {
+        rename_arguments(&mut schema);
+    }
     schema
+}
+
+/// Anthropic refuses a whole request over one argument name that is not plain ASCII.
+fn rename_arguments(schema: &mut Value) {
+    let Some(properties) = schema["properties"].as_object_mut() else { return };
+    let renamed = |(name, mut inner): (String, Value)| {
+        let sent = argument_name(&name);
+        if let Some(keywords) = inner.as_object_mut().filter(|_| sent != name) {
+            keywords.insert("title".into(), name.into());
+        }
+        (sent, inner)
+    };
+    *properties = std::mem::take(properties).into_iter().map(renamed).collect();
+    for name in schema.get_mut("required").and_then(Value::as_array_mut).into_iter().flatten() {
+        *name = name.as_str().map(argument_name).into();
+    }
 }
 
 /// Drops everything that only explains. A keyword that a reference leads through stays, whatever its name.

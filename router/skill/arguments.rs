@@ -56,6 +56,12 @@ impl Validator {
         {
             fields = object(fields[*wrapper].clone()).unwrap_or(fields);
         }
+        for name in &self.declared {
+            let sent = crate::providers::argument_name(name);
+            if let Some(value) = Some(&sent).filter(|sent| *sent != name).and_then(|sent| fields.shift_remove(sent)) {
+                fields.insert(name.clone(), value);
+            }
+        }
         if !self.rules_on_others {
             self.drop_undeclared(&mut fields)?;
         }

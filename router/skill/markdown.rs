@@ -56,6 +56,7 @@ pub(crate) fn parse(text: &str, folder: Option<&str>) -> Result<(Skill, Vec<Stri
         description: description.ok_or_else(|| invalid("description", "is required in the front matter"))?,
         body: body.to_owned(),
         entry: Some(Entry::Instructions),
+        parameters: serde_json::json!({"type": "object", "properties": {"file": {"type": "string"}}}),
         maintainer: text_of("maintainer").or_else(|| text_of("author")),
         idempotent: true,
         read_only: true,

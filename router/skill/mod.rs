@@ -84,7 +84,7 @@ impl Default for Skill {
             not_for: Vec::new(),
             distinct_from: BTreeMap::new(),
             entry: None,
-            parameters: json!({"type": "object", "properties": {}}),
+            parameters: json!({"type": "object"}),
             mcp: Map::new(),
             permissions: Permissions::default(),
             dependencies: BTreeMap::new(),

@@ -111,7 +111,7 @@ pub(crate) fn types(schema: &Value) -> impl Iterator<Item = &str> {
 /// Makes an object's schema from a whole schema, a mapping of parameters, or a list of them with `name`s.
 pub(crate) fn normalize(parameters: Value) -> Result<Value> {
     let mut schema = match parameters {
-        Value::Null => json!({"type": "object", "properties": {}}),
+        Value::Null => json!({}),
         Value::Object(keywords) if is_whole(&keywords) => keywords.into(),
         Value::Object(properties) => json!({"type": "object", "properties": properties}),
         Value::Array(list) => {

@@ -9,7 +9,9 @@ examples:
   - I need the receipt for order SO-1002
   - can you show proof that I paid?
   - 查一下这笔订单的付款凭证
-distinct_from: {invoice_lookup: "An invoice states what is owed; this proves that it was paid."}
+distinct_from:
+  invoice_lookup: An invoice states what is owed; this proves that it was paid.
+  order_status: That says how far an order has come; this gives the proof of payment.
 entry: {type: local, module: receipt_lookup, function: run}
 parameters:
   order_id: {type: string, required: true, description: Such as SO-1001}

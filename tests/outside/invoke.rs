@@ -68,6 +68,56 @@ fn arguments_are_repaired_and_results_come_in_the_providers_shape() {
 }
 
 #[test]
+fn a_chinese_argument_name_is_made_safe_for_anthropic_and_restored() {
+    let echo = Endpoint::echo();
+    let (server, _site) =
+        serve(&[calling("weather", &echo, json!({"parameters": {"城市": {"type": "string", "required": true}}}))]);
+    let schema =
+        server.route(json!({"query": "weather", "min_score": 0, "format": "anthropic"}))["tools"][0]["input_schema"]
+            .take();
+    let sent = schema["required"][0].as_str().unwrap();
+    assert!(sent.is_ascii() && schema["properties"][sent]["title"] == "城市", "{schema}");
+    assert_eq!(server.invoke("weather", json!({sent: "杭州"})).ok()["data"], json!({"城市": "杭州"}));
+}
+
+#[test]
+fn an_openapi_operation_really_calls_its_server() {
+    let api = Endpoint::echo();
+    let parameter = |name, place| json!({"name": name, "in": place, "required": true, "schema": {"type": "string"}});
+    let operation = json!({
+        "operationId": "rename_pet", "summary": "Renames a pet.",
+        "parameters": [parameter("id", "path"), parameter("why", "query"), parameter("x-by", "header")],
+        "requestBody": {"content": {"application/json": {"schema": {"type": "object", "properties": {"name": {"type": "string"}}}}}},
+    });
+    let (server, _site) = serve(&[
+        json!({"openapi": "3.1.0", "servers": [{"url": api.url}], "paths": {"/pets/{id}": {"put": operation}}}),
+    ]);
+    server.invoke("rename_pet", json!({"id": "a/b", "why": "x&y", "x-by": "me", "name": "旺财"})).ok();
+    let seen = &api.seen()[0];
+    assert_eq!(
+        [&seen["method"], &seen["uri"], &seen["headers"]["x-by"], &seen["body"]["name"]],
+        ["PUT", "/pets/a%2Fb?why=x%26y", "me", "旺财"]
+    );
+}
+
+#[test]
+fn calls_past_the_cap_get_429_while_routing_goes_on() {
+    let site = Site::new();
+    let server = site.write("config.yaml", "executor: {max_jobs: 2}").serve(&[]);
+    let spinning = with(skill("weather"), json!({"timeout": 10}));
+    server.upload("/skills", python_skill(spinning, "sum(iter(int, 1))")).expect(201);
+    server.approve("weather");
+    std::thread::scope(|scope| {
+        let calls: Vec<_> = (0..6).map(|_| scope.spawn(|| server.invoke("weather", json!({})).status)).collect();
+        eventually("the excess was refused", || calls.iter().filter(|call| call.is_finished()).count() >= 4);
+        assert!(server.is_offered("weather") && calls.iter().any(|call| !call.is_finished()));
+        let mut statuses: Vec<_> = calls.into_iter().map(|call| call.join().unwrap()).collect();
+        statuses.sort();
+        assert_eq!(statuses, [429, 429, 429, 429, 504, 504]);
+    });
+}
+
+#[test]
 fn a_skill_sees_only_granted_scopes_masked_unless_plain() {
     let site = Site::new();
     let server = site.serve(&[]);
