@@ -70,6 +70,9 @@ impl<'a> Budget<'a> {
         let required = picks.iter().filter(|pick| pick.required).map(|pick| pick.entry);
         let referenced = self.earlier.iter().filter(|seat| seat.form == Form::Deferred).map(|seat| seat.entry);
         let entries: Vec<_> = required.chain(referenced).collect();
+        if entries.is_empty() && self.wire.is_bare() {
+            return Ok(());
+        }
         self.seat(&entries, Claim::Picked).map_err(|needed| {
             let Limits { tokens, skills } = self.limits;
             let names: Vec<_> = entries.iter().map(|entry| entry.name()).collect();

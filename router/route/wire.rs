@@ -27,6 +27,11 @@ impl<'a> Wire<'a> {
         }
     }
 
+    /// Whether it holds nothing but skills.
+    pub fn is_bare(&self) -> bool {
+        self.all(&[]).is_empty()
+    }
+
     pub fn json(&self, skills: &[&Definition]) -> Box<RawValue> {
         providers::tools_json(self.wrapping, &self.all(skills))
     }
