@@ -46,5 +46,6 @@ pub mod registry;
 pub mod service;
 
 pub mod cli;
+pub mod console;
 pub mod http;
 pub mod mcp;

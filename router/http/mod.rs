@@ -71,6 +71,7 @@ pub fn openapi() -> utoipa::openapi::OpenApi {
 fn app(service: Arc<Service>, exposure: Exposure) -> Router {
     Router::from(routes())
         .route("/mcp", mcp::endpoint(service.clone()))
+        .merge(crate::console::routes())
         .fallback(async |uri: Uri| Code::NotFound.error(format!("there is nothing at {}", uri.path())))
         .method_not_allowed_fallback(async |method: Method, uri: Uri| {
             Code::MethodNotAllowed.error(format!("{} does not take {method}", uri.path()))

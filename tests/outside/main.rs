@@ -6,6 +6,7 @@ mod rig;
 
 mod access;
 mod cli;
+mod console;
 mod durability;
 mod eval;
 mod feedback;
