@@ -48,7 +48,7 @@ impl Replica {
         Ok(Turn { snapshot: self.catalog.snapshot(), write, replica: self.clone(), _queue: queue })
     }
 
-    /// Follows other processes' changes for good. While the database is away, the last snapshot serves.
+    /// Follows other processes' changes until the store is closed. While the database is away, the last snapshot serves.
     pub async fn follow(self) {
         let mut commits = self.store.commits();
         let mut away = false;
@@ -56,6 +56,7 @@ impl Replica {
             let _ = tokio::time::timeout(POLL, commits.next()).await;
             let outcome = self.catch_up().await;
             match &outcome {
+                Err(_) if self.store.is_closed() => return,
                 Err(error) if !away => tracing::warn!("routing from the last snapshot, since {error}"),
                 Ok(()) if away => tracing::info!("following the database again"),
                 _ => {}

@@ -90,11 +90,13 @@ impl<'a> Group<'a> {
     }
 }
 
-/// The words of a name in any case style.
+/// The words of a name in any case style. A run of Chinese counts as one.
 fn words(name: &str) -> Vec<String> {
+    let has_case = |c: char| c.is_lowercase() || c.is_uppercase();
     let befores = [' '].into_iter().chain(name.chars());
     let humps = befores.zip(name.chars()).flat_map(|(before, c)| {
-        (before.is_lowercase() && c.is_uppercase()).then_some(' ').into_iter().chain(c.to_lowercase())
+        let is_joint = (before.is_lowercase() && c.is_uppercase()) || has_case(before) != has_case(c);
+        is_joint.then_some(' ').into_iter().chain(c.to_lowercase())
     });
     humps.collect::<String>().split(|c: char| !c.is_alphabetic()).map(Into::into).collect()
 }

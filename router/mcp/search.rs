@@ -13,7 +13,7 @@ use crate::document;
 use crate::error::{Code, Error, Result};
 use crate::providers::Format;
 use crate::route::{Reason, Route, RouteRequest};
-use crate::upstream::{self, Absence, SLOW_START};
+use crate::upstream::{self, Absence, LONGEST_WAIT, SLOW_START};
 
 /// How long after our own start every search waits for servers. Only one that finds nothing waits for slow ones.
 const QUICK_START: Duration = Duration::from_secs(2);
@@ -37,15 +37,9 @@ impl Door {
                 .error("`query` is empty: say what is to be done")
                 .with("field", "query"));
         }
-        let upstreams = &self.service.upstreams;
-        let (keywords_only, ()) = tokio::join!(self.model.wait(), upstreams.settle(QUICK_START));
+        let (keywords_only, ()) = tokio::join!(self.model.wait(), self.service.upstreams.settle(QUICK_START));
         let mut notes = Vec::from_iter(keywords_only);
-        let some_starting = upstreams.absent().any(|(_, why)| matches!(why, Absence::Starting));
-        let mut route = self.service.route(caller.clone(), self.request(caller, &search)).await?;
-        if !has_a_fit(&route) && some_starting {
-            upstreams.settle(SLOW_START).await;
-            route = self.service.route(caller.clone(), self.request(caller, &search)).await?;
-        }
+        let mut route = self.route_as_servers_start(caller, &search).await?;
         // A route abstains on what may be small talk. A search is never that.
         if !has_a_fit(&route) {
             let max_skills = search.limit.or(Some(NEAREST + route.skills.len()));
@@ -62,6 +56,18 @@ impl Door {
             answer["notes"] = notes.into();
         }
         Ok(CallToolResult::structured(answer))
+    }
+
+    /// While nothing fits, each server that starts gets a try. With no tools at all, waiting holds nothing up.
+    async fn route_as_servers_start(&self, caller: &Caller, search: &Search) -> Result<Route> {
+        loop {
+            let is_empty = self.service.catalog.snapshot().listings().next().is_none();
+            let another = self.service.upstreams.next_start(if is_empty { LONGEST_WAIT } else { SLOW_START });
+            let route = self.service.route(caller.clone(), self.request(caller, search)).await?;
+            if has_a_fit(&route) || !another.await {
+                return Ok(route);
+            }
+        }
     }
 
     /// A server's own name for a tool is followed by the catalog's, so that the route sees the tool named.

@@ -5,11 +5,13 @@ use std::time::Duration;
 
 use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
+use rmcp::transport::async_rw::AsyncRwTransport;
 
 use super::{Door, Model};
 use crate::access::Caller;
 use crate::error::{Code, Context, Result};
 use crate::service::Service;
+use crate::upstream::MAX_MESSAGE;
 
 /// How often the catalog is looked at for a change. Servers that start together then cost the client one reload.
 const GLANCE: Duration = Duration::from_secs(1);
@@ -17,7 +19,8 @@ const GLANCE: Duration = Duration::from_secs(1);
 /// Serves until the client closes our input. `service` should rank by keywords: its model is loaded here, meanwhile.
 pub async fn serve_stdio(service: Arc<Service>) -> Result<()> {
     let door = Door { model: Model::load(service.catalog.clone()), service, described: Some(Arc::default()) };
-    match door.serve(rmcp::transport::stdio()).await {
+    let (input, output) = rmcp::transport::stdio();
+    match door.serve(AsyncRwTransport::new_server(input, output).with_max_line_length(MAX_MESSAGE)).await {
         Ok(session) => session.waiting().await.context(Code::Internal, "a task failed").map(drop),
         Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
         Err(error) => Err(error).context(Code::InvalidRequest, "standard input is not an MCP client"),

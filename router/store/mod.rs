@@ -45,6 +45,10 @@ impl Store {
         self.shared_url.is_some()
     }
 
+    pub fn is_closed(&self) -> bool {
+        self.pool.is_closed()
+    }
+
     /// Waits for the turn to write.
     pub async fn write(&self) -> Result<Write> {
         let mut transaction = self.pool.begin().await?;

@@ -47,8 +47,8 @@ const BASICS: [&str; 22] = [
     "REQUESTS_CA_BUNDLE",
 ];
 
-/// The largest message from a server: room for several screenshots or a long recording.
-const MAX_MESSAGE: usize = 128 << 20;
+/// The largest message: room for several screenshots or a long recording.
+pub const MAX_MESSAGE: usize = 128 << 20;
 
 /// rmcp's own limit of 16 would queue a quick call behind a few long ones.
 const MAX_CALLS: usize = 1024;

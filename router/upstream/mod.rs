@@ -11,6 +11,8 @@ mod variables;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::task::JoinSet;
@@ -18,7 +20,7 @@ use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 pub use self::call::{Fault, Relay};
-pub use self::connect::refuse_nesting;
+pub use self::connect::{MAX_MESSAGE, refuse_nesting};
 pub use self::file::{Launch, Listed};
 use self::server::{Link, Server};
 pub use self::variables::Variables;
@@ -27,6 +29,9 @@ use crate::error::{Code, Error, Result};
 
 /// How long after our own start a server is worth holding everything up for. `npx` takes 1 to 5 s on a warm cache.
 pub const SLOW_START: Duration = Duration::from_secs(10);
+
+/// How long a request waits for a server that it cannot do without: under the minute after which clients give up.
+pub const LONGEST_WAIT: Duration = Duration::from_secs(45);
 
 /// Every listed server. Dropping it ends them.
 pub struct Upstreams {
@@ -71,6 +76,14 @@ impl Upstreams {
     pub async fn settle(&self, patience: Duration) {
         let all = futures::future::join_all(self.servers.iter().map(|server| server.started()));
         let _ = timeout_at(self.started + patience, all).await;
+    }
+
+    /// Completes with `true` once one more server's first attempt has ended than had when this was called, or with
+    /// `false` if none is starting, or none does until `patience` after the start.
+    pub fn next_start(&self, patience: Duration) -> impl Future<Output = bool> {
+        let starting = self.servers.iter().filter(|server| matches!(*server.link.borrow(), Link::Starting));
+        let mut starts: FuturesUnordered<_> = starting.map(|server| server.started()).collect();
+        async move { matches!(timeout_at(self.started + patience, starts.next()).await, Ok(Some(()))) }
     }
 
     /// Connects to the server whose tool `name` would be, if there is one and it is not connected.

@@ -11,15 +11,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::connect::Session;
 use super::tools::{self, Tools};
-use super::{Launch, Listed};
+use super::{LONGEST_WAIT, Launch, Listed};
 use crate::catalog::Replica;
 use crate::error::{Code, Context, Error, Result};
 
 /// `npx`, `uvx` and `docker run` download the server the first time.
 const START_PATIENCE: Duration = Duration::from_secs(180);
-
-/// How long a call waits for its server to connect: under the minute after which clients give up.
-const CALL_PATIENCE: Duration = Duration::from_secs(45);
 
 /// The pause before connecting again doubles from the first to the second. A call cuts it short.
 const PAUSES: (Duration, Duration) = (Duration::from_millis(250), Duration::from_secs(60));
@@ -74,7 +71,7 @@ impl Server {
                 }
             }
         };
-        timeout(CALL_PATIENCE, connected).await.unwrap_or_else(|_| Err(Code::Unavailable.error("it is still starting")))
+        timeout(LONGEST_WAIT, connected).await.unwrap_or_else(|_| Err(Code::Unavailable.error("it is still starting")))
     }
 
     /// Connects, and connects again whenever that ends, until `stop`.

@@ -11,6 +11,7 @@ use super::options::{Global, Sources, Storage};
 use super::serve::stop_signal;
 use crate::access::token;
 use crate::error::Result;
+use crate::providers::count_tokens;
 use crate::service::{Service, Start};
 use crate::settings::{Pattern, Settings};
 use crate::upstream;
@@ -64,6 +65,8 @@ pub(super) async fn run(args: Args, global: &Global) -> Result<()> {
     }
     upstream::refuse_nesting()?;
     let settings = args.servers.apply(args.sources.apply(settings));
+    // The first list of tools counts tokens, and their table takes as long to load as all the rest.
+    std::thread::spawn(|| count_tokens(""));
     let stop = stop_signal()?;
     let start = Start {
         engine: Some(Engine::keywords_only()),
