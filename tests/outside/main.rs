@@ -12,6 +12,7 @@ mod eval;
 mod feedback;
 mod hooks;
 mod invoke;
+mod mcp;
 mod plans;
 mod recordings;
 mod registry;
