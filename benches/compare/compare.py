@@ -10,6 +10,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 from statistics import median
 
@@ -24,14 +25,20 @@ TIMED_SETS = ["metatool", "bfcl", "seal-tools"]
 TIMED_CASES = 300
 
 
+def phrasings(case: Json) -> list[str]:
+    """What a peer, which takes one text, might be given: the request alone, or joined to more or less of the history."""
+    history = case.get("history", [])
+    asked = [turn for turn in history if turn["role"] == "user"]
+    parts = [[], history[-2:], history[-4:], history, asked]
+    return [" ".join([*(turn["content"] for turn in part), case["query"]]) for part in parts]
+
+
 def at_its_best(data: EvalSet, searches: list[systems.Search]) -> tuple[float, float]:
-    """A peer's highest figures over its methods, with and without the history joined to the request."""
-    alone = tuple(case["query"] for case in data.cases)
-    joined = tuple(" ".join([*(turn["content"] for turn in c.get("history", [])), c["query"]]) for c in data.cases)
+    """A peer's highest figures over its methods and the phrasings."""
+    variants = list(zip(*map(phrasings, data.cases), strict=True))
     scores = []
-    for search in searches:
-        found = {text: search(text) for text in {*alone, *joined}}
-        scores += [data.score([found[text] for text in texts]) for texts in (alone, joined)]
+    for search in map(cache, searches):
+        scores += [data.score([search(text) for text in texts]) for texts in variants]
     return max(recall for recall, _ in scores), max(hit for _, hit in scores)
 
 

@@ -32,7 +32,7 @@ fn every_page_does_its_job_in_a_browser() {
         server.invoke(skill, json!({"value": 26.2, "from_unit": "miles", "to_unit": "km"})).ok();
     }
     let cases = concat!(env!("CARGO_MANIFEST_DIR"), "/evalsets/skills/cases.jsonl");
-    site.run(&["cases", "put", cases, "--project", "shop", "--url", &server.url, "--token", ADMIN]).ok();
+    site.run(&["cases", "put", "shop", cases, "--url", &server.url, "--token", ADMIN]).ok();
 
     let mut browse = std::process::Command::new(std::env::var("SKILLROUTE_TEST_PYTHON").unwrap());
     browse.args([concat!(env!("CARGO_MANIFEST_DIR"), "/tests/console/browse.py"), &server.url, ADMIN]);
