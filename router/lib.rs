@@ -21,6 +21,7 @@
 pub mod document;
 pub mod error;
 pub mod settings;
+pub mod telemetry;
 
 pub mod case;
 pub mod import;

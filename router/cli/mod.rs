@@ -4,6 +4,7 @@ mod admin;
 mod apply;
 mod check;
 mod client;
+mod doctor;
 mod eval;
 mod eval_stored;
 mod eval_text;
@@ -20,15 +21,14 @@ mod serve;
 mod skills;
 mod tune;
 
-use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use tracing_subscriber::EnvFilter;
 
 use self::options::Global;
 use self::output::Output;
 use crate::error::{Code, Context, Result};
+use crate::telemetry::Telemetry;
 
 /// A skill router for AI agents: the few tools that fit a conversation, inside a token budget.
 #[derive(Parser)]
@@ -74,6 +74,8 @@ enum Command {
     Report(report::Args),
     /// Show who changed what
     Audit(admin::Audit),
+    /// Try the model, the database and the sandbox, and say what is wrong
+    Doctor(doctor::Args),
     /// Run skills for a server on another machine
     Executor(executor::Args),
     /// Print a shell's completion script
@@ -85,11 +87,7 @@ enum Command {
 /// Exits with 0 on success, 1 when a check or a call fails, and 2 when the command line is wrong.
 pub fn main() -> ExitCode {
     let Cli { command, global } = Cli::parse();
-    let filter =
-        EnvFilter::try_from_env(crate::settings::LOG_VARIABLE).unwrap_or_else(|_| "warn,skillroute=info".into());
-    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(std::io::stderr);
-    logs.with_ansi(std::io::stderr().is_terminal()).init();
-    run(command, &global).unwrap_or_else(|error| {
+    Telemetry::start().and_then(|_telemetry| run(command, &global)).unwrap_or_else(|error| {
         global.output().error(&error);
         ExitCode::FAILURE
     })
@@ -108,6 +106,7 @@ fn run(command: Command, global: &Global) -> Result<ExitCode> {
         Command::Mcp(args) => block_on(mcp::run(args, global))?,
         Command::Invoke(args) => return block_on(invoke::run(args, global)),
         Command::New(args) => new::run(args, global)?,
+        Command::Doctor(args) => return block_on(doctor::run(args, global)),
         Command::Executor(args) => block_on(executor::run(args, global))?,
         Command::Skills(args) => return block_on(skills::run(args, global)),
         Command::Tokens(args) => block_on(admin::tokens(args, global))?,

@@ -41,6 +41,7 @@ pub(super) async fn run(args: Args, global: &Global) -> Result<()> {
         () = &mut stop => return Ok(()),
     };
     service.invoker.warm_up();
+    crate::telemetry::prometheus::install();
     let _announced = service.folder.announce(&server.url());
     tracing::info!("serving {} skills at {}", service.catalog.snapshot().listings().count(), server.url());
     let served = server.run(service.clone(), stop).await;

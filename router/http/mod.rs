@@ -9,6 +9,7 @@ mod mcp;
 mod route;
 mod server;
 mod skills;
+mod telemetry;
 mod usage;
 
 use std::sync::{Arc, LazyLock};
@@ -58,6 +59,7 @@ fn routes() -> Routes {
         .merge(eval::routes())
         .merge(admin::routes())
         .merge(usage::routes())
+        .merge(telemetry::routes())
 }
 
 /// The OpenAPI description of this door.
@@ -76,6 +78,7 @@ fn app(service: Arc<Service>, exposure: Exposure) -> Router {
         .method_not_allowed_fallback(async |method: Method, uri: Uri| {
             Code::MethodNotAllowed.error(format!("{} does not take {method}", uri.path()))
         })
+        .layer(axum::middleware::from_fn(telemetry::observe))
         .layer(Extension(exposure))
         .with_state(service)
 }

@@ -10,6 +10,7 @@ use super::{Call, Invoker, grants};
 use crate::error::{Code, Error, Result};
 use crate::settings::invoke::MAX_RETRIES;
 use crate::skill::{Entry, Permissions, Skill};
+use crate::telemetry::trace::traceparent;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -95,7 +96,14 @@ impl Invoker {
                     .ok_or_else(|| unrunnable("has no entry: skillroute routes it, and the caller runs it"))?
             }
         };
-        Ok(Job { runner, request, grants, timeout: timeout(skill), trace_id: trace_id.into(), traceparent: None })
+        Ok(Job {
+            runner,
+            request,
+            grants,
+            timeout: timeout(skill),
+            trace_id: trace_id.into(),
+            traceparent: traceparent(),
+        })
     }
 
     async fn with_retries(&self, call: &Call<'_>, job: &Job, files: Option<&Files>) -> Execution {

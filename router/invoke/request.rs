@@ -129,9 +129,10 @@ impl Invocation {
     }
 }
 
-/// The caller's trace id if it is fit to stand in a header and a log, or else a new one.
+/// The caller's trace id if it is fit to stand in a header and a log, or else the running trace's, or a new one.
 pub fn trace_id(given: Option<&str>) -> String {
     let plain =
         |id: &&str| (1..=128).contains(&id.len()) && id.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
-    given.filter(plain).map_or_else(|| format!("{:032x}", rand::random::<u128>()), Into::into)
+    let known = given.filter(plain).map(Into::into).or_else(crate::telemetry::trace::id);
+    known.unwrap_or_else(|| format!("{:032x}", rand::random::<u128>()))
 }

@@ -16,6 +16,7 @@ use tokio::sync::{Notify, oneshot, watch};
 use crate::access::token;
 use crate::error::{Code, Context, Result};
 use crate::settings::{EXECUTOR_TOKEN_VARIABLE, Settings};
+use crate::telemetry;
 
 /// The pause before starting again one that died, so that one that cannot live does not spin.
 const RESTART_AFTER: Duration = Duration::from_millis(250);
@@ -47,7 +48,7 @@ impl Orders {
             hidden,
             tls: None,
             config,
-            adopt_trace: None,
+            adopt_trace: Some(telemetry::trace::adopt),
         }
     }
 }
@@ -126,6 +127,7 @@ type Started = io::Result<(String, BoxFuture<'static, String>)>;
 
 async fn spawn(settings: &Settings, program: &Path, orders: Orders) -> Started {
     let mut command = settings.command(program);
+    command.envs(telemetry::variables());
     // In a group of its own, Ctrl-C does not reach it before the calls in flight are done.
     command.args(["executor", "--sidecar"]).stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0);
     let mut child = command.spawn()?;

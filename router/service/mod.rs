@@ -9,6 +9,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use skillroute_index::Engine;
 use tokio::task::JoinSet;
+use tracing::Instrument;
 
 use self::folder::DataFolder;
 use self::workers::Workers;
@@ -24,8 +25,9 @@ use crate::registry::Registry;
 use crate::route::{self, Route, RouteRequest, Searched};
 use crate::settings::{ADMIN_TOKEN_VARIABLE, Settings};
 use crate::store::Store;
+use crate::telemetry::trace;
 use crate::upstream::{Listed, Upstreams};
-use crate::usage::{Clock, Usage};
+use crate::usage::{Clock, Usage, observe};
 
 pub struct Service {
     pub settings: Arc<Settings>,
@@ -154,16 +156,19 @@ impl Service {
             learner.record(&snapshot, &caller, &request, &route);
             Ok(route)
         };
-        self.workers.run(work).await
+        self.workers.run(work).instrument(observe::route_span()).await
     }
 
     /// [`route::search`] on a worker.
     pub async fn search(&self, caller: Caller, call: Value, request: RouteRequest) -> Result<Searched> {
-        let (catalog, inline) = (self.catalog.clone(), request.tools.is_some());
-        let mut searched =
-            self.workers.run(move || route::search(&catalog.snapshot(), &caller, &call, request)).await?;
-        self.usage.count_route(&self.catalog.snapshot(), inline, &mut searched.route);
-        Ok(searched)
+        let (catalog, usage) = (self.catalog.clone(), self.usage.clone());
+        let work = move || {
+            let (snapshot, inline) = (catalog.snapshot(), request.tools.is_some());
+            let mut searched = route::search(&snapshot, &caller, &call, request)?;
+            usage.count_route(&snapshot, inline, &mut searched.route);
+            Ok(searched)
+        };
+        self.workers.run(work).instrument(observe::route_span()).await
     }
 
     /// Teaches the ranker. When it returns, this replica's next route reflects it.
@@ -177,9 +182,14 @@ impl Service {
     }
 
     pub async fn invoke(&self, caller: &Caller, request: InvokeRequest) -> Invocation {
-        let invocation = self.invoker.invoke(caller, &request).await;
-        self.usage.count_runs(&self.catalog.snapshot(), &invocation.metrics.runs);
-        invocation
+        let work = async {
+            let invocation = self.invoker.invoke(caller, &request).await;
+            observe::invocation(caller, &invocation);
+            self.usage.count_runs(&self.catalog.snapshot(), &invocation.metrics.runs);
+            invocation
+        };
+        let joining = request.trace_id.as_deref().and_then(trace::joining);
+        trace::within(observe::invoke_span(caller), joining.as_deref(), work).await
     }
 
     pub async fn run_plan(&self, caller: &Caller, plan: Plan) -> Result<PlanOutcome> {

@@ -198,6 +198,7 @@ impl Settings {
     pub fn is_own_secret(&self, variable: &str) -> bool {
         let name = variable.to_ascii_uppercase();
         name.starts_with("SKILLROUTE_")
+            || (name.starts_with("OTEL_") && name.ends_with("_HEADERS"))
             || ["DATABASE_URL", "PGPASSWORD", "PGPASSFILE"].contains(&name.as_str())
             || variable == self.embeddings.api_key_env
             || std::env::var(variable).is_ok_and(|value| {

@@ -9,7 +9,7 @@ use futures::stream::BoxStream;
 use sqlx::any::AnyPoolOptions;
 use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
 use sqlx::postgres::PgListener;
-use sqlx::{Executor, SqlSafeStr};
+use sqlx::{AnyConnection, Connection, Executor, SqlSafeStr};
 
 use super::{CHANNEL, Store};
 use crate::error::{Code, Context, Result};
@@ -60,9 +60,12 @@ impl Store {
             .acquire_timeout(PATIENCE)
             .after_connect(move |connection, _| Box::pin(async move { connection.execute(setup).await.map(drop) }))
             .connect(url)
-            .await
-            .context(Code::StorageUnavailable, "cannot open the database")?;
-        let store = Self { pool, shared_url };
+            .await;
+        let pool = match pool {
+            Err(sqlx::Error::PoolTimedOut) => Err(obstacle(url, setup).await),
+            other => other,
+        };
+        let store = Self { pool: pool.context(Code::StorageUnavailable, "cannot open the database")?, shared_url };
         if let Err(error) = store.migrate().await {
             store.close().await;
             return Err(error);
@@ -97,6 +100,12 @@ impl Store {
         });
         hints.boxed()
     }
+}
+
+/// Why no connection can be made. A pool tries until its time is up, and then says only that.
+async fn obstacle(url: &str, setup: &'static str) -> sqlx::Error {
+    let attempt = async { AnyConnection::connect(url).await?.execute(setup).await };
+    tokio::time::timeout(PATIENCE, attempt).await.ok().and_then(Result::err).unwrap_or(sqlx::Error::PoolTimedOut)
 }
 
 async fn next_commit(url: &str, listener: Option<PgListener>) -> sqlx::Result<PgListener> {

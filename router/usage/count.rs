@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use semver::Version;
 
 use super::tally::{CATALOG, Heading};
-use super::{Counts, Usage};
+use super::{Counts, Usage, observe};
 use crate::access::Caller;
 use crate::catalog::{Listing, Snapshot};
 use crate::invoke::Run;
@@ -32,6 +32,7 @@ impl Usage {
                 counts.tokens += skill.tokens as u64;
             });
         }
+        observe::route(route);
     }
 
     /// Counts the calls that a conversation has made, since its last route, of skills that were sent to it.

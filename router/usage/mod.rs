@@ -7,6 +7,7 @@ mod figures;
 mod findings;
 mod latency;
 mod ledger;
+pub(crate) mod observe;
 mod report;
 mod tally;
 

@@ -57,7 +57,10 @@ impl Drop for Endpoint {
 async fn described(request: Request) -> Value {
     let (parts, body) = request.into_parts();
     let body = axum::body::to_bytes(body, usize::MAX).await.unwrap();
-    let body = serde_json::from_slice::<Value>(&body).unwrap_or_else(|_| String::from_utf8_lossy(&body).into());
+    let body = match parts.headers.get("content-type") {
+        Some(kind) if kind == "application/x-protobuf" => body.to_vec().into(),
+        _ => serde_json::from_slice::<Value>(&body).unwrap_or_else(|_| String::from_utf8_lossy(&body).into()),
+    };
     let headers = parts.headers.iter().map(|(name, value)| (name.to_string(), value.to_str().unwrap().into()));
     json!({"method": parts.method.as_str(), "uri": parts.uri.to_string(), "headers": headers.collect::<Map<_, _>>(), "body": body})
 }

@@ -56,7 +56,9 @@ impl Site {
     /// The binary, in this folder, with `config.yaml` if there is one.
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_skillroute"));
-        for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("SKILLROUTE_")) {
+        for (name, _) in
+            std::env::vars().filter(|(name, _)| name.starts_with("SKILLROUTE_") || name.starts_with("OTEL_"))
+        {
             command.env_remove(name);
         }
         command.args(arguments).current_dir(self.path("")).env("SKILLROUTE_DATA", self.path("data"));
