@@ -5,6 +5,7 @@
 mod rig;
 
 mod access;
+mod agents;
 mod cli;
 mod console;
 mod doctor;
