@@ -18,6 +18,18 @@ use crate::store::Lesson;
 const EARLIER_TURNS: usize = 2;
 const EARLIER_CHARS: usize = 200;
 
+/// What a later message must have to be taken for a request of its own. Both are set by judgement, and strictly: one
+/// that is wrongly joined to its history only teaches less, while a "yes" that is learned alone draws every later one.
+const ALONE_WORDS: usize = 5;
+const ALONE_CONFIDENCE: f32 = 0.9;
+
+/// Chinese has no spaces, and about two characters to a word.
+fn words(text: &str) -> usize {
+    let is_han = |c: char| ('\u{3400}'..='\u{9fff}').contains(&c);
+    let spaced = text.split(|c: char| c.is_whitespace() || is_han(c)).filter(|word| word.contains(char::is_alphabetic));
+    spaced.count() + text.chars().filter(|c| is_han(*c)).count() / 2
+}
+
 /// The last message, after the user's messages before it.
 pub fn in_context(request: &Request) -> String {
     let said: Vec<_> = request.history.iter().filter(|turn| turn.role == Role::User).collect();
@@ -40,10 +52,13 @@ impl View<'_> {
         Ok(Some(Lesson { id: 0, text, used, wrong, project, inline: false, by, at: Timestamp::now(), expires: None }))
     }
 
-    /// Whether the last message by itself asks for a skill: one that was used, or the one that the conversation asks for.
+    /// Whether the last message by itself clearly asks for a skill: one that was used, or the one that the conversation asks for.
     fn stands_alone(&self, request: &Request, used: &[String]) -> Result<bool> {
         if request.history.iter().all(|turn| turn.role != Role::User) {
             return Ok(true);
+        }
+        if words(&request.query) < ALONE_WORDS {
+            return Ok(false);
         }
         let Snapshot { index, weights, .. } = self.snapshot;
         let visible = |id| self.admits(id).is_some();
@@ -59,7 +74,7 @@ impl View<'_> {
             Ok(ranking
                 .hits
                 .first()
-                .filter(|_| ranking.fits)
+                .filter(|_| ranking.fits && ranking.confidence >= ALONE_CONFIDENCE)
                 .and_then(|hit| self.snapshot.entry(hit.id))
                 .map(|it| it.name()))
         };

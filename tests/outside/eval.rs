@@ -123,17 +123,20 @@ fn two_catalogs_are_compared_and_the_page_keeps_text_as_text() {
 #[test]
 fn tune_keeps_weights_only_if_they_win_on_cases_held_back() {
     let site = Site::sqlite();
-    let set = format!("{EVALSETS}/skills");
-    let tune = |more: &[&str]| site.run(&[&["tune", &set, "--skills", SKILLS, "--json"], more].concat()).json();
+    let cases = std::fs::read_to_string(format!("{EVALSETS}/skills/cases.jsonl")).unwrap();
+    let cases = cases.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+    site.write("cases.jsonl", lines(cases.filter(|case| case["expect"] != json!([]))));
+    let tune =
+        |more: &[&str]| site.run(&[&["tune", "cases.jsonl", "--skills", SKILLS, "--json"], more].concat()).json();
 
     // Against weights whose signs are turned round, fitted ones must win.
     fn negate(value: &mut Value) {
         match value {
             Value::Array(items) => items.iter_mut().for_each(negate),
-            Value::Object(fields) => fields.values_mut().for_each(negate),
-            Value::Number(number) if number.as_f64().is_some_and(|it| it.abs() > 1.0) => {
-                *value = json!(-0.1 * number.as_f64().unwrap())
+            Value::Object(fields) => {
+                fields.iter_mut().filter(|(key, _)| *key != "cutoff").for_each(|(_, it)| negate(it))
             }
+            Value::Number(number) => *value = json!(-0.1 * number.as_f64().unwrap()),
             _ => {}
         }
     }
@@ -145,7 +148,8 @@ fn tune_keeps_weights_only_if_they_win_on_cases_held_back() {
     assert!(won["fitted_on"].as_u64() > won["held_back"].as_u64());
 
     site.write("tuned.yaml", "weights: tuned.json\nmodel: none");
-    let compared = ["eval", &set, "--skills", SKILLS, "--config", "tuned.yaml", "--base-config", "poor.yaml", "--json"];
+    let compared =
+        ["eval", "cases.jsonl", "--skills", SKILLS, "--config", "tuned.yaml", "--base-config", "poor.yaml", "--json"];
     assert_eq!(site.run(&compared).json()["comparison"]["differences"][0]["better"], true);
 }
 

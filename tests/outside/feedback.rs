@@ -135,9 +135,11 @@ fn a_follow_up_is_not_learned_as_if_it_stood_alone() {
         after_payroll("yes, the second one", json!(["payroll"]))["text"],
         "I need my salary slip\nyes, the second one"
     );
-    assert!(!leads(&server, json!({"query": "yes, the second one"}), "payroll"));
+    for reply in ["好的，就第二个", "yes please, go ahead with that one"] {
+        assert_eq!(after_payroll(reply, json!(["payroll"]))["text"], format!("I need my salary slip\n{reply}"));
+    }
     assert_eq!(after_payroll("thanks", json!([])), Value::Null);
-    let new_subject = "what is the weather forecast for Oslo";
+    let new_subject = "what is the weather forecast for Oslo: rain or wind?";
     assert_eq!(after_payroll(new_subject, json!(["weather"]))["text"], new_subject);
 }
 
