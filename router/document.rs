@@ -56,6 +56,12 @@ pub fn from_value<T: DeserializeOwned>(value: Value) -> Result<T> {
     })
 }
 
+/// An object without its null fields, which clients write for those that they leave unset.
+pub fn without_nulls(mut value: Value) -> Value {
+    value.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, field| !field.is_null()));
+    value
+}
+
 /// Parses JSON Lines: each line that is not blank, with its number from 1. A bad line does not stop the others.
 pub fn lines<T: DeserializeOwned>(text: &str) -> impl Iterator<Item = (usize, Result<T>)> {
     let numbered = (1..).zip(text.lines().map(without_bom)).filter(|(_, line)| !line.trim().is_empty());

@@ -50,7 +50,7 @@ def route(connection: http.client.HTTPConnection, case: Json, limits: Json) -> l
 def ratel(data: EvalSet, model: str, scratch: Path) -> dict[str, Search]:
     """Ratel's three methods, in this process."""
     loop = asyncio.new_event_loop()
-    registry = ratel_ai.ToolRegistry(method="hybrid", local=str(unpadded(model, scratch)))
+    registry = ratel_ai.ToolRegistry({"local": str(unpadded(model, scratch))}, method="hybrid")
     tools = [ratel_ai.Tool(t["name"], t["name"], t["description"], t["inputSchema"]) for t in data.tools]
 
     async def register() -> None:

@@ -78,7 +78,7 @@ async fn send<T: DeserializeOwned>(request: RequestBuilder) -> Result<T, Failure
     }
     Err(serde_json::from_slice(&body).unwrap_or_else(|_| match status {
         StatusCode::PAYLOAD_TOO_LARGE => Failure::unstarted(FailureKind::Rejected, "the request is too large"),
-        _ => Failure::started(FailureKind::Transient, format!("the executor answered {status}")),
+        _ => Failure::started(FailureKind::Lost, format!("the executor answered {status}")),
     }))
 }
 

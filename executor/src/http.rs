@@ -68,7 +68,8 @@ fn result(response: &Response, body: Vec<u8>) -> Outcome {
 fn failure(response: &Response, body: &[u8]) -> Failure {
     let status = response.status();
     let kind = match status.as_u16() {
-        408 | 429 | 502..=504 => FailureKind::Transient,
+        408 | 429 | 503 => FailureKind::Transient,
+        502 | 504 => FailureKind::Lost,
         300..500 => FailureKind::Rejected,
         _ => FailureKind::Crashed,
     };

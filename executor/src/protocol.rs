@@ -95,8 +95,10 @@ pub enum FailureKind {
     Crashed,
     /// The skill's own error envelope, HTTP 4xx, or a redirect.
     Rejected,
-    /// A failed connection, HTTP 408, 429 or 502 to 504, or an executor that cannot be reached.
+    /// A failed connection, HTTP 408, 429 or 503, or an executor that cannot be reached.
     Transient,
+    /// The request went out and its answer was lost: a broken connection, or a gateway's 502 or 504.
+    Lost,
     /// The executor is full.
     Overloaded,
     /// The sandbox, Python or the container engine is missing; the message says which.
@@ -119,7 +121,11 @@ impl Failure {
     /// A request to `peer` that got no answer. The URL is left out, as it may hold a secret.
     pub(crate) fn unanswered(peer: &str, error: reqwest::Error) -> Failure {
         let started = !error.is_connect() && !error.is_builder();
-        let kind = if error.is_builder() { FailureKind::Crashed } else { FailureKind::Transient };
+        let kind = match started {
+            true => FailureKind::Lost,
+            false if error.is_builder() => FailureKind::Crashed,
+            false => FailureKind::Transient,
+        };
         let error = error.without_url();
         let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
         let cause = causes.last().unwrap_or(&error);

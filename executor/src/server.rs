@@ -159,7 +159,7 @@ impl IntoResponse for Failure {
             FailureKind::Timeout => StatusCode::GATEWAY_TIMEOUT,
             FailureKind::Crashed => StatusCode::BAD_GATEWAY,
             FailureKind::Rejected => StatusCode::UNPROCESSABLE_ENTITY,
-            FailureKind::Transient => StatusCode::SERVICE_UNAVAILABLE,
+            FailureKind::Transient | FailureKind::Lost => StatusCode::SERVICE_UNAVAILABLE,
             FailureKind::Overloaded => StatusCode::TOO_MANY_REQUESTS,
             FailureKind::Unsupported => StatusCode::NOT_IMPLEMENTED,
             FailureKind::MissingCode => StatusCode::FAILED_DEPENDENCY,

@@ -13,9 +13,10 @@ fn pattern(source: &str) -> Regex {
 static CANDIDATE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?x)
-          (?<user>[A-Za-z0-9._%+'\p{Latin}-]+) @ (?<host>[A-Za-z0-9-]+ (?:\.[A-Za-z0-9-]+)* \.[A-Za-z]{2,})
-        | (?<prefix>[A-Za-z][A-Za-z0-9]*[_-]?)?
+          (?<user>[0-9._%+'\p{Latin}-]+|\p{Han}{1,4}) @ (?<host>[A-Za-z0-9-]+ (?:\.[A-Za-z0-9-]+)* \.[A-Za-z]{2,})
+        | (?<prefix>[A-Za-z]+ (?:[A-Za-z0-9]*[A-Za-z_-])? )?
           (?<number>\+?\(?[0-9]+ (?: (?:\)\ ?|\ ?\(|[\ .-]) [0-9]+ )* (?:[Xx](?-u:\b))? )
+          (?: (?:x|ext\.?) [0-9]{1,5} (?-u:\b) )?
           (?<suffix>[A-Za-z][A-Za-z0-9]*)?",
     )
 });
@@ -44,7 +45,7 @@ static LABEL: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?xi) (?:
           (?<personal> phone|mobile|(?-u:\b)tel|fax|card|ssn|passport|identity|电话|手机|卡|身份证|证件|护照 )
-        | order|tracking|invoice|serial|sku|transaction|ticket|waybill|timestamp|单|流水|发票
+        | order|tracking|invoice|serial|sku|transaction|ticket|waybill|timestamp|订单|运单|工单|单号|流水|发票
         ) (?: [\ _-]? (?:number|num|no\.?|id|is|号码|编号|号|是|为) )* s? [\ :：\#=_-]* $",
     )
 });
@@ -70,9 +71,11 @@ fn within(key: &str, value: &mut Value) {
         }
         Value::Array(items) => items.iter_mut().for_each(|item| within(key, item)),
         Value::String(text) => *text = labelled(key, text),
-        Value::Number(number) if !number.is_f64() => {
-            let masked = labelled(key, &number.to_string());
-            if masked != number.to_string() {
+        Value::Number(number) => {
+            let written = number.to_string();
+            let written = written.strip_suffix(".0").unwrap_or(&written);
+            let masked = labelled(key, written);
+            if masked != written {
                 *value = masked.into();
             }
         }
@@ -80,14 +83,19 @@ fn within(key: &str, value: &mut Value) {
     }
 }
 
-fn labelled(key: &str, text: &str) -> String {
+fn labelled(key: &str, written: &str) -> String {
+    let narrow = |c| if ('０'..='９').contains(&c) { char::from(b'0' + (c as u32 - '０' as u32) as u8) } else { c };
+    let text: &str = &written.chars().map(narrow).collect::<String>();
     let replace = |found: &Captures| {
         let Some(number) = found.name("number") else {
             return format!("{}***@{}", found["user"].chars().take(1).collect::<String>(), &found["host"]);
         };
         let before = &text[text.floor_char_boundary(number.start().saturating_sub(40))..number.start()];
         let label = LABEL.captures(before).or_else(|| LABEL.captures(key).filter(|_| found[0].len() == text.len()));
-        let glued = found.name("prefix").or(found.name("suffix")).is_some();
+        // SO-123 and SF123 are codes, where wx123 and ID123 only say what follows.
+        let is_code = |prefix: &str| prefix != "ID" && !prefix.chars().all(|c| c.is_ascii_lowercase());
+        let glued =
+            found.name("prefix").is_some_and(|prefix| is_code(prefix.as_str())) || found.name("suffix").is_some();
         let masked = match label.map(|label| label.name("personal").is_some()) {
             Some(true) if digits(number.as_str()).count() >= 7 => hide(number.as_str()),
             Some(false) if !number.as_str().contains(' ') => return found[0].into(),
@@ -96,7 +104,8 @@ fn labelled(key: &str, text: &str) -> String {
         };
         found[0].replacen(number.as_str(), &masked, 1)
     };
-    CANDIDATE.replace_all(text, replace).into_owned()
+    let masked = CANDIDATE.replace_all(text, replace);
+    if masked == text { written.into() } else { masked.into() }
 }
 
 /// Masks each personal number in a run of groups, since a space may also part two numbers.
@@ -108,10 +117,15 @@ fn groups(run: &str) -> String {
     while at < parts.len() {
         let spans = (at + 1..=parts.len().min(at + MOST)).rev().map(|end| (end, parts[at..end].join(" ")));
         let personal = spans.into_iter().find(|(_, span)| is_personal(span));
-        masked.push(personal.as_ref().map_or(parts[at].into(), |(_, span)| hide(span)));
+        masked.push(personal.as_ref().map_or_else(|| hyphenated(parts[at]), |(_, span)| hide(span)));
         at = personal.map_or(at + 1, |(end, _)| end);
     }
     masked.join(" ")
+}
+
+/// Masks the personal numbers among some that hyphens join.
+fn hyphenated(run: &str) -> String {
+    run.split('-').map(|part| if is_personal(part) { hide(part) } else { part.into() }).collect::<Vec<_>>().join("-")
 }
 
 fn is_personal(number: &str) -> bool {
@@ -164,6 +178,10 @@ mod tests {
             ("4111 1111 1111 1111", "411* **** **** 1111"),
             ("转到6222021234567890123。", "转到622************0123。"),
             ("发到li.si+x@example.com.cn吧", "发到l***@example.com.cn吧"),
+            ("客户名单：wx13812345678", "客户名单：wx138****5678"),
+            ("ID110101199003071234", "ID110***********1234"),
+            ("13812345678x12, 13812345678-13912345678", "138****5678x12, 138****5678-139****5678"),
+            ("１３８１２３４５６７８ 张三@example.com", "138****5678 张***@example.com"),
             ("order 12 13812345678", "order 12 138****5678"),
         ] {
             assert_eq!(super::text(written), masked);
@@ -172,7 +190,7 @@ mod tests {
 
     #[test]
     fn other_numbers_stay_whole() {
-        let others = "202401151234567890, SO-13812345678, 订单号：13812345678, order #4111111111111111, 2024-01-15 10:30, \
+        let others = "202401151234567890, SO-13812345678, SF13812345678, ２０２４年, 订单号：13812345678, order #4111111111111111, 2024-01-15 10:30, \
                       1700000000000, 1234567890, 3.14159265358979, 192.168.100.200, v1.2.3, 4111111111111112";
         assert_eq!(super::text(others), others);
     }

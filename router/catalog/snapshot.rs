@@ -117,12 +117,17 @@ impl Snapshot {
         warnings.extend(
             both.map(|name| format!("`{name}` is both local and registered: this process serves the local one")),
         );
-        let unknown = self.rules().named_skills().filter(|name| self.listing(name).is_none());
-        warnings.extend(unknown.map(|name| format!("a rule names `{name}`, which is not in the catalog")));
+        warnings.extend(self.idle_rules());
         if self.applied_rules.is_some() {
             warnings.push("the registry's rules are in force, not the config file's: `skillroute rules show`".into());
         }
         warnings
+    }
+
+    /// A warning for each skill that a rule names and the catalog lacks.
+    pub fn idle_rules(&self) -> impl Iterator<Item = String> {
+        let unknown = self.rules().named_skills().filter(|name| self.listing(name).is_none());
+        unknown.map(|name| format!("a rule names `{name}`, which is not in the catalog"))
     }
 
     /// The skill's own name, for that or for the tool name that providers were sent.

@@ -23,6 +23,9 @@ const MAX_TOOLS: usize = 10_000;
 /// The most tools kept for all callers together: about 400 MB.
 const CACHED_TOOLS: u64 = 30_000;
 
+/// A longer definition weighs as several.
+const TOOL_BYTES: usize = 2000;
+
 /// What an index weighs before it holds any tool, in tools.
 const EMPTY_WEIGHT: usize = 30;
 
@@ -36,6 +39,8 @@ pub struct Toolset {
     pub format: Option<Format>,
     /// The latest edition of the catalog's lessons that these tools are known to be up to date with.
     lessons_edition: AtomicU64,
+    /// In tools of the usual size.
+    weight: usize,
 }
 
 #[derive(Clone)]
@@ -43,7 +48,7 @@ pub(super) struct Toolsets(Cache<(String, blake3::Hash), Arc<Toolset>>);
 
 impl Default for Toolsets {
     fn default() -> Self {
-        let weight = |_: &_, set: &Arc<Toolset>| (set.snapshot.by_id.len() + EMPTY_WEIGHT) as u32;
+        let weight = |_: &_, set: &Arc<Toolset>| set.weight as u32;
         Self(Cache::builder().max_capacity(CACHED_TOOLS).weigher(weight).eviction_policy(EvictionPolicy::lru()).build())
     }
 }
@@ -93,6 +98,7 @@ impl Toolset {
     }
 
     fn build(host: &Snapshot, caller: &Caller, tools: &RawValue) -> Result<Self> {
+        let bytes = tools.get().len();
         let tools: Vec<Value> =
             serde_json::from_str(tools.get()).context(Code::InvalidRequest, "`tools` must be a list")?;
         let format = tools.iter().find_map(shape);
@@ -100,6 +106,7 @@ impl Toolset {
         if tools.len() > MAX_TOOLS {
             return Err(Code::TooLarge.error(format!("a request may bring {MAX_TOOLS} tools at most: register them")));
         }
+        let weight = EMPTY_WEIGHT + tools.len().max(bytes / TOOL_BYTES);
         let (mut names, mut listings, mut others) = (BTreeSet::new(), Vec::new(), Vec::new());
         for (at, tool) in tools.into_iter().enumerate() {
             let refuse =
@@ -122,7 +129,7 @@ impl Toolset {
                 .into_iter()
                 .for_each(|lesson| edit.learn(Arc::new(Lesson { inline: false, ..Lesson::clone(lesson) })));
         })?;
-        Ok(Self { snapshot: catalog.snapshot(), others, format, lessons_edition: host.lessons_edition.into() })
+        Ok(Self { snapshot: catalog.snapshot(), others, format, lessons_edition: host.lessons_edition.into(), weight })
     }
 
     /// These tools under `host`'s rules, less those that hide skills: a caller's own tools are no secret from it.

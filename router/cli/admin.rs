@@ -1,6 +1,6 @@
 //! `skillroute tokens`, `rules` and `audit`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use reqwest::Method;
 use serde_json::Value;
@@ -10,8 +10,10 @@ use super::options::Global;
 use super::output::{cell, excerpt, items, table};
 use super::skills::yaml;
 use crate::access::{Caller, Role};
-use crate::error::Result;
+use crate::document;
+use crate::error::{Code, Result};
 use crate::settings::Settings;
+use crate::settings::rules::Rules;
 use crate::store::AuditQuery;
 
 #[derive(clap::Args)]
@@ -87,13 +89,21 @@ pub(super) async fn rules(RulesArgs { command, connection }: RulesArgs, global: 
     let work = async |client: &Client| {
         let request = match command {
             RulesCommand::Show => client.request(Method::GET, &["rules"]),
-            RulesCommand::Apply { file } => client.request(Method::PUT, &["rules"]).json(&Settings::read(&file)?.rules),
+            RulesCommand::Apply { file } => client.request(Method::PUT, &["rules"]).json(&stated_rules(&file)?),
             RulesCommand::Reset => client.request(Method::DELETE, &["rules"]),
         };
         client.json(request).await
     };
     global.output().show(&connection.with(global, Model::Unneeded, work).await?, yaml);
     Ok(())
+}
+
+/// A file that says nothing of rules is the wrong file, and must not clear those in force.
+fn stated_rules(file: &Path) -> Result<Rules> {
+    let rules = Settings::read(file)?.rules;
+    let stated = document::parse::<Value>(&document::read_text(file)?)?["rules"].is_object();
+    let missing = || Code::InvalidSettings.error("it has no `rules`; to have none, write `rules: {}`").in_file(file);
+    stated.then_some(rules).ok_or_else(missing)
 }
 
 #[derive(clap::Args)]

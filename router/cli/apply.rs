@@ -133,7 +133,8 @@ fn describe(report: &Report, dry_run: bool) -> String {
         lines.push(match answer["created"].as_bool() {
             Some(true) => format!("{name} {version}: registered{pending}"),
             Some(false) if dry_run => format!("{name} {version}: passes"),
-            Some(false) => format!("{name} {version}: unchanged"),
+            Some(false) if answer["stable"] == answer["version"] => format!("{name} {version}: unchanged"),
+            Some(false) => format!("{name} {version}: unchanged, and not the stable version{pending}"),
             None => format!("{name}: refused: {}", cell(&error["message"])),
         });
         let takes = items(&answer["takes"]).chain(items(&error["takes"]));

@@ -108,6 +108,7 @@ pub(super) fn local_catalog_under(settings: Settings, engine: Option<Engine>) ->
     let (catalog, _) = Catalog::with_files(Arc::new(settings), engine)?;
     let snapshot = catalog.snapshot();
     snapshot.problems.iter().filter(|it| it.severity == Severity::Error).for_each(|problem| eprintln!("{problem}"));
+    snapshot.idle_rules().for_each(|warning| eprintln!("warning: {warning}"));
     if snapshot.listings().next().is_none() {
         return Err(Code::InvalidRequest.error("no skill was found: `skillroute check PATH` says what was read"));
     }

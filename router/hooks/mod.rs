@@ -26,6 +26,9 @@ pub struct Event {
     pub trace_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<Error>,
+    /// A registration that will not be published.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub dry_run: bool,
     /// As the hooks before this one left it.
     #[serde(flatten)]
     pub subject: Subject,
@@ -72,7 +75,16 @@ pub struct Hooks(Arc<[Arc<dyn Hook>]>);
 
 impl Event {
     pub fn new(event: Moment, skill: &str, caller: &Caller, subject: Subject) -> Self {
-        Self { event, skill: skill.into(), caller: caller.clone(), project: None, trace_id: None, error: None, subject }
+        Self {
+            event,
+            skill: skill.into(),
+            caller: caller.clone(),
+            project: None,
+            trace_id: None,
+            error: None,
+            dry_run: false,
+            subject,
+        }
     }
 }
 

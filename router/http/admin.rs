@@ -8,11 +8,11 @@ use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::extract::{Auth, Body, Params, Path, Raw};
+use super::extract::{Auth, Body, MAX_JSON, Params, Path, Raw};
 use super::skills::Named;
 use super::{App, Failure, Routes};
 use crate::access::{Caller, Role};
-use crate::error::Result;
+use crate::error::{Code, Result};
 use crate::registry::{IssuedToken, TokenInfo};
 use crate::settings::rules::Rules;
 use crate::store::{AuditEvent, AuditQuery, Imported};
@@ -68,7 +68,10 @@ async fn rules(service: App, Auth(caller): Auth) -> Result<Json<Rules>> {
 
 /// Stores routing rules, which every replica then uses in place of its config file's.
 #[utoipa::path(put, path = "/rules", request_body = Rules, responses((status = 200, body = Rules), Failure))]
-async fn apply_rules(service: App, Auth(caller): Auth, Body(rules): Body<Rules>) -> Result<Json<Rules>> {
+async fn apply_rules(service: App, Auth(caller): Auth, body: Raw<MAX_JSON>) -> Result<Json<Rules>> {
+    // Unlike elsewhere, an empty body is not `{}`: that would clear every rule.
+    let rules = crate::document::parse::<Option<Rules>>(body.text()?)?;
+    let rules = rules.ok_or_else(|| Code::InvalidRequest.error("the body is empty; to have no rules, send {}"))?;
     service.registry.apply_rules(&caller, Some(rules)).await.map(Json)
 }
 

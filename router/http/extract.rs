@@ -7,7 +7,7 @@ use axum::body::Bytes;
 use axum::extract::{FromRequest, FromRequestParts, Query, Request};
 use axum::http::request::Parts;
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, header};
+use axum::http::{HeaderMap, HeaderName, header};
 use serde::de::DeserializeOwned;
 
 use crate::access::{Caller, Role};
@@ -18,9 +18,10 @@ use crate::service::Service;
 /// The largest JSON body: a conversation of a million tokens with a few images.
 pub(super) const MAX_JSON: usize = 32 << 20;
 
-/// Headers by which a proxy shows that a request only seems to come from this machine.
-const FORWARDING: [&str; 6] =
-    ["forwarded", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip", "via"];
+/// Whether it is a header by which a proxy shows that a request only seems to come from this machine.
+fn is_forwarding(name: &HeaderName) -> bool {
+    name.as_str().contains("forwarded") || name == "x-real-ip" || name == header::VIA
+}
 
 /// Who can reach the listener.
 #[derive(Clone, Copy, PartialEq)]
@@ -68,7 +69,7 @@ fn is_local(headers: &HeaderMap) -> bool {
         name.eq_ignore_ascii_case("localhost") || name.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
     });
     let same_origin = headers.get(header::ORIGIN).is_none_or(|origin| *origin == format!("http://{host}"));
-    names_loopback && same_origin && !FORWARDING.iter().any(|name| headers.contains_key(*name))
+    names_loopback && same_origin && !headers.keys().any(is_forwarding)
 }
 
 fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
@@ -105,8 +106,9 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
         let body = Raw::<MAX_JSON>::from_request(request, state).await?;
         let text = body.text()?;
         let text = if text.trim().is_empty() { "{}" } else { text };
-        // The second reading is slower, and says which field is wrong.
-        serde_json::from_str(text).or_else(|_| document::parse(text)).map(Self)
+        // The second reading is slower. It forgives more, and says which field is wrong.
+        let forgiving = |_| document::from_value(document::without_nulls(document::parse(text)?));
+        serde_json::from_str(text).or_else(forgiving).map(Self)
     }
 }
 

@@ -36,7 +36,7 @@ pub(super) enum Health {
     Good,
     /// It cannot be reached or run.
     Away,
-    /// It crashed or timed out, perhaps after acting.
+    /// It crashed, timed out or was cut off, perhaps after acting.
     Broken,
 }
 
@@ -88,7 +88,9 @@ impl Invoker {
             other => {
                 let built = other.map(|entry| entry.http_call(&request, &grants.env)).transpose();
                 let built = built.map_err(|error| match error.code {
-                    Code::PermissionDenied => error.with("command", grants::approve_command(listing)),
+                    Code::PermissionDenied => {
+                        error.with("command", grants::approve_command(&call.view.snapshot.settings, listing))
+                    }
                     _ => error,
                 });
                 built?
@@ -151,13 +153,15 @@ pub(super) fn is_repeatable(skill: &Skill) -> bool {
 /// A server's 500 often passes, where an exception in local code comes again. A timeout has used up the caller's patience.
 fn may_retry(skill: &Skill, runner: &Runner, failure: &Failure) -> bool {
     let server_error = failure.kind == FailureKind::Crashed && matches!(runner, Runner::Http { .. });
-    (failure.kind == FailureKind::Transient || server_error) && (!failure.started || is_repeatable(skill))
+    let passing = matches!(failure.kind, FailureKind::Transient | FailureKind::Lost) || server_error;
+    passing && (!failure.started || is_repeatable(skill))
 }
 
 fn failed(Failure { kind, message, retry_after, .. }: Failure) -> Execution {
     let (code, health) = match kind {
         FailureKind::Timeout => (Code::Timeout, Health::Broken),
         FailureKind::Crashed => (Code::ExecutionFailed, Health::Broken),
+        FailureKind::Lost => (Code::Unavailable, Health::Broken),
         FailureKind::Rejected => (Code::ExecutionFailed, Health::Unknown),
         FailureKind::Overloaded => (Code::Overloaded, Health::Unknown),
         FailureKind::Transient | FailureKind::Unsupported | FailureKind::MissingCode => {

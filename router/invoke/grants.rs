@@ -10,22 +10,28 @@ use crate::error::{Code, Result};
 use crate::settings::Settings;
 use crate::skill::Permissions;
 use crate::skill::grants::{PLAIN, WRITABLE};
+use crate::store::LocalGrant;
 
 /// A version's grants, or how to get it approved.
 pub(super) fn approved(snapshot: &Snapshot, listing: &Listing, entry: &Entry) -> Result<Permissions> {
     snapshot.grants(listing, entry).ok_or_else(|| {
-        let command = approve_command(listing);
+        let command = approve_command(&snapshot.settings, listing);
         let message = format!("`{}` {} awaits approval: an admin must run `{command}`", entry.name(), entry.version());
         Code::PermissionDenied.error(message).with("command", command)
     })
 }
 
-pub(super) fn approve_command(listing: &Listing) -> String {
-    let command = format!("skillroute skills approve {}", shell_word(&listing.name));
-    match &listing.source {
-        Source::File { file, .. } => format!("{command} --skills {}", shell_word(&file.to_string_lossy())),
-        _ => command,
+/// A command that works as it stands on the server's machine, from any folder and whether or not a server is running.
+pub(super) fn approve_command(settings: &Settings, listing: &Listing) -> String {
+    let option = |flag, path| format!(" {flag} {}", shell_word(&LocalGrant::anchored(path).to_string_lossy()));
+    let mut command = format!("skillroute skills approve {}", shell_word(&listing.name));
+    if settings.data != Settings::default().data {
+        command += &option("--data", &settings.data);
     }
+    if let Source::File { file, .. } = &listing.source {
+        command += &option("--skills", file);
+    }
+    command
 }
 
 /// The granted scopes of `context`, masked unless granted plain.

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
+use crate::document;
 use crate::error::{Code, Error, Result};
 use crate::providers::ToolCall;
 use crate::upstream::Relay;
@@ -101,11 +102,15 @@ impl InvokeRequest {
     }
 
     /// Reads a request, or a provider's tool call that stands alone.
-    pub fn read(body: Value) -> Result<Self> {
-        if body.get("skill").is_none() && ToolCall::read(&body).is_some() {
-            return Ok(Self { call: Some(body), ..Self::default() });
+    pub fn read(mut body: Value) -> Result<Self> {
+        let stands_alone = body["skill"].is_null() && ToolCall::read(&body).is_some();
+        if let Some(call) = body.as_object_mut().filter(|_| stands_alone) {
+            let beside = ["context", "project", "flow", "conversation_id", "include_testing", "trace_id", "retries"];
+            let mut request: Map<_, _> = beside.into_iter().filter_map(|key| call.shift_remove_entry(key)).collect();
+            request.insert("call".into(), body);
+            body = request.into();
         }
-        crate::document::from_value(body)
+        document::from_value(document::without_nulls(body))
     }
 
     pub(super) fn tool_call(&self) -> Result<Option<ToolCall>> {

@@ -27,9 +27,11 @@ pub struct Approval {
     pub digest: Option<String>,
     /// Grant these data scopes
     #[arg(long, value_delimiter = ',')]
+    #[serde(alias = "scope", deserialize_with = "crate::skill::one_or_more")]
     pub scopes: Option<Vec<String>>,
     /// Grant network access, or withhold it
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[serde(alias = "allow_network")]
     pub network: Option<bool>,
     /// Grant these paths
     #[arg(long, value_delimiter = ',')]
@@ -93,12 +95,7 @@ impl Registry {
             }
             Source::File { file, .. } => {
                 turn.audit(&AuditEvent::new(caller, "approve", name, snapshot.grants(listing, entry), &grants)).await?;
-                turn.put(&LocalGrant {
-                    name: name.clone(),
-                    file: std::path::absolute(file).unwrap_or(file.clone()),
-                    grants,
-                })
-                .await?;
+                turn.put(&LocalGrant { name: name.clone(), file: LocalGrant::anchored(file), grants }).await?;
             }
             Source::Given | Source::Upstream(_) => {
                 return Err(Code::InvalidState.error(format!("`{name}` has nothing to approve")));

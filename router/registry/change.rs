@@ -9,10 +9,9 @@ use utoipa::ToSchema;
 use super::replay::{Replay, refuse_regressions};
 use super::{Registry, SkillSummary, dependencies, owned, record, submit};
 use crate::access::{Caller, Sharing};
-use crate::catalog::{Listing, Snapshot, blocking, overlap};
+use crate::catalog::{blocking, overlap};
 use crate::error::{Code, Result};
 use crate::hooks::{Event, Moment};
-use crate::skill::Skill;
 use crate::store::registration::{Registration, Release, Stage, State};
 
 #[derive(Clone, Debug)]
@@ -112,12 +111,7 @@ impl Registry {
     }
 
     async fn commit_change(&self, caller: &Caller, name: &str, action: Action, confirm: bool) -> Result<SkillSummary> {
-        if matches!(action, Action::Enter(State::Delisted | State::Retired)) {
-            let name = owned(&self.snapshot(), caller, name)?.0.name.clone();
-            self.hooks
-                .ask(Moment::Delist, &name, || Event::new(Moment::Delist, &name, caller, Default::default()))
-                .await?;
-        }
+        self.ask_before_leaving(caller, name, &action).await?;
         let mut turn = self.replica.turn().await?;
         let snapshot = turn.snapshot.clone();
         let (listing, before) = owned(&snapshot, caller, name)?;
@@ -129,10 +123,20 @@ impl Registry {
         if !confirm {
             dependencies::keep_dependents(&snapshot, caller, &next)?;
         }
-        for version in next.released().filter(|version| before.released().all(|old| old != *version)) {
+        // Skills that it could not see, or that could not see it, have not been checked against it.
+        let widened = before.ownership.sharing == Sharing::Private && next.ownership.sharing != Sharing::Private;
+        let emerges = widened || matches!(before.state(), State::Draft | State::Delisted);
+        let forced = confirm && matches!(action, Action::RollBack(_));
+        for version in next.released().filter(|it| !forced && (widened || before.released().all(|old| old != *it))) {
             let skill = self.release(&next.name, version).await?.skill;
-            let (snapshot, caller) = (snapshot.clone(), caller.clone());
-            blocking(move || fit_to_serve(&snapshot, &caller, &skill, confirm)).await?;
+            dependencies::resolve(&snapshot, caller, &skill, next.ownership.sharing)?;
+            if emerges && !confirm {
+                let (snapshot, caller) = (snapshot.clone(), caller.clone());
+                let check = move || {
+                    submit::refuse_conflicts(&skill, &overlap::conflicts(&snapshot, &caller, &skill, None)?, false)
+                };
+                blocking(check).await?;
+            }
         }
         if next.state() == State::Retired {
             turn.delete_blobs(&next.name).await?;
@@ -142,21 +146,25 @@ impl Registry {
         Ok(SkillSummary::of(&snapshot, caller, snapshot.registered(&next.name).map_or(listing, |it| it), None))
     }
 
+    /// Lets the hooks veto an action that takes a skill out of service.
+    async fn ask_before_leaving(&self, caller: &Caller, name: &str, action: &Action) -> Result<()> {
+        let snapshot = self.snapshot();
+        let has_candidate = snapshot.registered(name).is_some_and(|listing| listing.candidate.is_some());
+        let leaves = match action {
+            Action::Enter(State::Draft | State::Testing) => !has_candidate,
+            other => matches!(other, Action::Enter(State::Delisted | State::Retired)),
+        };
+        if leaves {
+            let name = &owned(&snapshot, caller, name)?.0.name;
+            self.hooks
+                .ask(Moment::Delist, name, || Event::new(Moment::Delist, name, caller, Default::default()))
+                .await?;
+        }
+        Ok(())
+    }
+
     pub(super) async fn release(&self, name: &str, version: &Version) -> Result<Release> {
         let release = self.replica.store.get(&Release::key_for(name, version)).await?;
         release.ok_or_else(|| Code::NotFound.error(format!("`{name}` has no version {version}")))
     }
-}
-
-/// Checks again what may have changed since a version was registered: its dependencies and, while it was delisted and
-/// so no one's rival, its conflicts.
-fn fit_to_serve(snapshot: &Snapshot, caller: &Caller, skill: &Skill, confirm: bool) -> Result<()> {
-    if confirm {
-        return Ok(());
-    }
-    dependencies::resolve(snapshot, caller, skill)?;
-    if snapshot.registered(&skill.name).is_some_and(|listing| Listing::is_listed(listing)) {
-        return Ok(());
-    }
-    submit::refuse_conflicts(skill, &overlap::conflicts(snapshot, caller, skill, None)?, false)
 }

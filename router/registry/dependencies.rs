@@ -4,14 +4,30 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use semver::Version;
 
-use crate::access::Caller;
+use crate::access::{Caller, Sharing};
 use crate::catalog::{Listing, Snapshot};
 use crate::error::{Code, Error, Result};
 use crate::skill::Skill;
 use crate::store::registration::{Registration, State};
 
 /// The version that each dependency has now. Each must be published, in range and usable by the caller, with no cycle.
-pub(super) fn resolve(snapshot: &Snapshot, caller: &Caller, skill: &Skill) -> Result<BTreeMap<String, Version>> {
+pub(super) fn resolve(
+    snapshot: &Snapshot,
+    caller: &Caller,
+    skill: &Skill,
+    sharing: Sharing,
+) -> Result<BTreeMap<String, Version>> {
+    let is_private = |name: &&String| {
+        let listing = snapshot.listing(name).filter(|it| it.name != skill.name && snapshot.shows(caller, it));
+        listing.and_then(|it| it.registration()).is_some_and(|it| it.ownership.sharing == Sharing::Private)
+    };
+    let mut named = skill.dependencies.keys().chain(&skill.fallback).chain(skill.distinct_from.keys());
+    if let Some(private) = named.find(is_private).filter(|_| sharing != Sharing::Private) {
+        return Err(refusal(
+            "sharing",
+            format!("other teams would see that it names `{private}`, which is private: share that first"),
+        ));
+    }
     if let Some(cycle) = cycle(snapshot, skill) {
         let shown =
             |name: &&str| *name == skill.name || snapshot.listing(name).is_some_and(|it| snapshot.shows(caller, it));

@@ -38,10 +38,8 @@ impl Registration {
         if matches!(self.live_stage(), Some(Stage::Canary { .. })) && self.withdrawn.is_none() {
             return Err(self.refusal("has a canary running: promote it or roll it back first"));
         }
-        // A draft does not bring a delisted version back.
-        if self.stable.is_none() || stage == Stage::Full {
-            self.withdrawn = None;
-        }
+        // A delisted version stays so: the skill returns when a new one takes its place.
+        self.withdrawn = self.withdrawn.filter(|_| self.stable.is_some());
         self.versions.insert(version.clone(), standing);
         self.nominate(version, stage);
         Ok(())
@@ -53,15 +51,21 @@ impl Registration {
         }
         let was_delisted = self.withdrawn.take().is_some();
         match state {
-            State::Draft => self.restage(Stage::Draft),
-            State::Testing => self.restage(Stage::Testing),
+            State::Draft | State::Testing => {
+                self.restage(if state == State::Draft { Stage::Draft } else { Stage::Testing });
+                self.withdrawn = (was_delisted && self.stable.is_some()).then_some(State::Delisted);
+            }
             // Listing a skill again does not also release a version that was being tried.
             State::Published if self.stable.is_some() && (was_delisted || self.candidate.is_none()) => {}
             State::Published => self.restage(Stage::Full),
             State::Delisted if self.stable.is_none() && !was_delisted => {
                 return Err(self.refusal("was never published in full: roll its canary back, or retire it"));
             }
-            State::Delisted => self.withdrawn = Some(State::Delisted),
+            State::Delisted => {
+                self.withdrawn = Some(State::Delisted);
+                // Or else approving it would list the skill again.
+                self.candidate.iter_mut().filter(|it| it.stage == Stage::Full).for_each(|it| it.stage = Stage::Draft);
+            }
             State::Retired => {
                 (self.withdrawn, self.stable, self.candidate) = (Some(State::Retired), None, None);
                 self.replaced.clear();
@@ -90,7 +94,9 @@ impl Registration {
     /// Ends a canary, or else returns to the version before the stable one, or to `target`.
     pub(super) fn roll_back(&mut self, target: Option<&Version>) -> Result<()> {
         let canary = matches!(self.live_stage(), Some(Stage::Canary { .. }));
+        let previous = self.replaced.iter().rfind(|version| !self.holds_back(version)).cloned();
         let target = match target {
+            Some(target) if self.holds_back(target) => return Err(self.refusal(&format!("has no approved {target}"))),
             Some(target) if self.versions.get(target).is_some_and(|standing| standing.restorable) => target.clone(),
             Some(target) => {
                 return Err(self.refusal(&format!("cannot return to {target}: it never served, or is gone")));
@@ -99,11 +105,11 @@ impl Registration {
                 self.restage(Stage::Draft);
                 return Ok(());
             }
-            None if canary || (self.replaced.is_empty() && self.stable.is_some() && self.candidate.is_some()) => {
+            None if canary || (previous.is_none() && self.stable.is_some() && self.candidate.is_some()) => {
                 self.candidate = None;
                 return Ok(());
             }
-            None => self.replaced.last().cloned().ok_or_else(|| self.refusal("has no earlier version to return to"))?,
+            None => previous.ok_or_else(|| self.refusal("has no earlier approved version to return to"))?,
         };
         if canary || self.candidate.as_ref().is_some_and(|candidate| candidate.version == target) {
             self.candidate = None;
@@ -137,6 +143,7 @@ impl Registration {
         self.versions.entry(version.clone()).and_modify(|standing| standing.restorable = true);
         self.replaced.retain(|earlier| *earlier != version);
         self.replaced.extend(self.stable.replace(version));
+        self.withdrawn = None;
     }
 
     fn refusal(&self, predicate: &str) -> Error {

@@ -16,8 +16,8 @@ use crate::error::{Code, Context, Error, Result};
 use crate::hooks::{Event, Moment, Subject};
 use crate::import;
 use crate::skill::{self, Permissions, Skill, lint, manifest};
-use crate::store::Blob;
 use crate::store::registration::{Registration, Release, Stage, Standing, State};
+use crate::store::{Blob, Record};
 
 /// A skill on its way in.
 pub struct Submission {
@@ -103,7 +103,7 @@ impl Registry {
     /// Checks a skill and, unless this is a dry run, publishes it. A failure names its `step`.
     pub async fn register(&self, caller: &Caller, submission: Submission, options: SubmitOptions) -> Result<Submitted> {
         caller.require(if options.bulk { Role::Admin } else { Role::Publisher }, "register skills this way")?;
-        let submission = self.hooked(caller, submission).await?;
+        let submission = self.hooked(caller, submission, options.dry_run).await?;
         let (snapshot, who) = (self.snapshot(), caller.clone());
         let prepared = Arc::new(blocking(move || prepare(&snapshot, &who, submission)).await?);
         let replays = self.replay_submission(caller, &prepared, &options).await?;
@@ -112,6 +112,11 @@ impl Registry {
         let (snapshot, who, shared, asked) = (turn.snapshot.clone(), caller.clone(), prepared.clone(), options.clone());
         let Plan { next, release, conflicts } = blocking(move || plan(&snapshot, &who, &shared, &asked)).await?;
         let mut answer = Submitted { replays, ..prepared.answer(&turn.snapshot, caller, &next, conflicts) };
+        if release.is_none() && !next.released().any(|version| version == prepared.entry.version()) {
+            answer
+                .warnings
+                .insert(0, "this version is stored already, and is not released: nothing was changed".into());
+        }
         let Some(release) = release.filter(|_| !options.dry_run) else { return Ok(answer) };
 
         let Skill { name, version, .. } = &release.skill;
@@ -122,7 +127,9 @@ impl Registry {
             let blob = Blob::embedding(name, version, turn.snapshot.index.engine().model_id());
             turn.put_blob(&blob, prepared.embedding.clone()).await?;
         }
-        turn.put(&release).await?;
+        if self.replica.store.get::<Release>(&release.key()).await?.is_none() {
+            turn.put(&release).await?;
+        }
         record(&mut turn, caller, "register", options.confirm.then(|| "confirmed".into()), &next).await?;
         turn.commit().await?;
         answer.created = true;
@@ -153,16 +160,10 @@ impl Registry {
     }
 
     /// The submission as the hooks leave it.
-    async fn hooked(&self, caller: &Caller, mut submission: Submission) -> Result<Submission> {
+    async fn hooked(&self, caller: &Caller, mut submission: Submission, dry_run: bool) -> Result<Submission> {
         let (name, written) = (&submission.skill.name, serde_json::json!(submission.skill));
-        let event = || {
-            Event::new(
-                Moment::Register,
-                name,
-                caller,
-                Subject { manifest: Some(written.clone()), ..Subject::default() },
-            )
-        };
+        let subject = || Subject { manifest: Some(written.clone()), ..Subject::default() };
+        let event = || Event { dry_run, ..Event::new(Moment::Register, name, caller, subject()) };
         let rewritten = self.hooks.ask(Moment::Register, name, event).await?.and_then(|subject| subject.manifest);
         if let Some(rewritten) = rewritten.filter(|rewritten| *rewritten != written) {
             (submission.skill, _) = manifest::from_value(rewritten)?;
@@ -199,19 +200,15 @@ fn plan(snapshot: &Snapshot, caller: &Caller, prepared: &Prepared, options: &Sub
     let Entry { skill, code, .. } = &*prepared.entry;
     let listing = snapshot.registered(&skill.name);
     let mut next = claim(snapshot, caller, skill, options)?;
-    match next.versions.get(&skill.version) {
-        Some(stored) if stored.digest == prepared.digest && next.state() != State::Retired => {
-            let stored = listing.and_then(|listing| listing.registration()).cloned();
-            return Ok(Plan { next: stored.unwrap_or(next), release: None, conflicts: Vec::new() });
-        }
-        Some(_) => {
-            let message =
-                format!("`{}` {} exists and cannot change: give this a new `version`", skill.name, skill.version);
-            return Err(Code::VersionExists.error(message).with("step", "publish").with("field", "version"));
-        }
-        None => {}
+    let stored = next.versions.get(&skill.version).cloned();
+    check_version(&next, prepared, options.confirm)?;
+    // A pipeline that applies a folder again must not release what was rolled back, so that takes an explicit stage.
+    let restaged = (options.state.is_some() || options.canary.is_some())
+        && !next.current_versions().contains(&Some(&skill.version));
+    if let Some(held) = listing.and_then(|listing| listing.registration()).filter(|_| stored.is_some() && !restaged) {
+        return Ok(Plan { next: held.clone(), release: None, conflicts: Vec::new() });
     }
-    let resolved = dependencies::resolve(snapshot, caller, skill)?;
+    let resolved = dependencies::resolve(snapshot, caller, skill, next.ownership.sharing)?;
 
     let previous = listing.filter(|listing| listing.is_listed()).and_then(|listing| listing.principal());
     let conflicts = overlap::conflicts(snapshot, caller, skill, previous.map(|entry| &entry.skill))?;
@@ -219,7 +216,7 @@ fn plan(snapshot: &Snapshot, caller: &Caller, prepared: &Prepared, options: &Sub
         refuse_conflicts(skill, &conflicts, options.confirm).map_err(|error| error.with("takes", &prepared.takes))?;
     }
 
-    let standing = Standing {
+    let standing = stored.unwrap_or_else(|| Standing {
         digest: prepared.digest.clone(),
         code: code.clone(),
         created_at: Timestamp::now(),
@@ -230,12 +227,28 @@ fn plan(snapshot: &Snapshot, caller: &Caller, prepared: &Prepared, options: &Sub
             Some(Permissions::default())
         },
         restorable: false,
-    };
+    });
     next.add(skill.version.clone(), standing, stage(options)?).map_err(|error| error.with("step", "publish"))?;
     if !options.confirm {
         dependencies::keep_dependents(snapshot, caller, &next)?;
     }
     Ok(Plan { next, release: Some(Release { skill: skill.clone(), code: code.clone(), resolved }), conflicts })
+}
+
+/// Refuses a version that exists with other content, and a new one below the stable one, as a stale branch would bring.
+fn check_version(registration: &Registration, prepared: &Prepared, confirmed: bool) -> Result<()> {
+    let (name, version) = (prepared.entry.name(), prepared.entry.version());
+    let message = match (registration.versions.get(version), &registration.stable) {
+        (Some(stored), _) if stored.digest != prepared.digest || registration.state() == State::Retired => {
+            format!("`{name}` {version} exists and cannot change: give this a new `version`")
+        }
+        (None, Some(stable)) if stable > version && !confirmed => {
+            format!("`{name}` is at {stable}, and {version} is older: raise the `version`, or confirm")
+        }
+        _ => return Ok(()),
+    };
+    let error = Code::VersionExists.error(message).with("step", "publish").with("field", "version");
+    Err(error.with("conflicts", Vec::<Conflict>::new()))
 }
 
 /// The registration that a submission joins, unless its name is someone else's.

@@ -104,13 +104,11 @@ impl<'a> Budget<'a> {
         })
     }
 
-    /// Keeps what was sent before where there is room. The longest unused is the first to go without.
+    /// Keeps what was sent before, the most recently used first, until the room runs out.
     pub fn carry(&mut self) {
         let mut waiting = self.earlier.clone();
         waiting.sort_by_key(|seat| Reverse(seat.used));
-        for seat in waiting {
-            let _ = self.seat(&[seat.entry], Claim::Carried);
-        }
+        let _ = waiting.iter().try_for_each(|seat| self.seat(&[seat.entry], Claim::Carried));
     }
 
     /// Seats `entries` and their dependencies, all or none, making the largest compact until they fit.

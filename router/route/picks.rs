@@ -79,12 +79,16 @@ impl<'a> Picks<'a> {
     pub fn settle_rivals(&mut self, message: &str, wanted: impl Fn(&Entry) -> bool) {
         let rules = self.view.snapshot.rules().hard_routes.iter();
         for rule in rules.filter(|rule| rule.when.holds(self.view.place, message)) {
-            let Some(loser) = self.chosen.iter().position(|pick| pick.is(&rule.over)) else { continue };
+            let Some(loser) = self.chosen.iter().position(|pick| pick.is(&rule.over) && pick.reason != Reason::Named)
+            else {
+                continue;
+            };
             let winner = self.chosen.iter().position(|pick| pick.is(&rule.prefer));
             let entry = match winner {
                 Some(winner) => self.chosen[winner].entry,
                 None if rule.when.keywords.is_empty() => continue,
-                None => match self.view.offered(&rule.prefer).filter(|entry| wanted(entry)) {
+                None => match self.view.offered(&rule.prefer).filter(|entry| wanted(entry) && !self.is_excluded(entry))
+                {
                     Some(entry) => entry,
                     None => continue,
                 },
@@ -129,9 +133,16 @@ impl<'a> Picks<'a> {
 
     /// A skill with whatever score the ranking gave it.
     pub fn pick(&self, entry: &'a Arc<Entry>, reason: Reason) -> Pick<'a> {
-        let id = self.view.snapshot.id(entry);
-        let hit = self.hits.iter().find(|hit| Some(hit.id) == id);
-        let (score, signals) = hit.map_or((0.0, &[][..]), |hit| (hit.score, &hit.signals));
+        let (score, signals) = self.hit(entry).map_or((0.0, &[][..]), |hit| (hit.score, &hit.signals));
         Pick { entry, score, reason, required: false, signals }
+    }
+
+    fn hit(&self, entry: &Entry) -> Option<&'a Hit> {
+        let id = self.view.snapshot.id(entry)?;
+        self.hits.iter().find(|hit| hit.id == id)
+    }
+
+    fn is_excluded(&self, entry: &Entry) -> bool {
+        self.hit(entry).is_some_and(|hit| hit.excluded_by.is_some())
     }
 }

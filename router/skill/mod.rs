@@ -23,6 +23,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use utoipa::ToSchema;
 
+pub(crate) use self::written::one_or_more;
+
 use crate::error::{Code, Error};
 
 /// Something an agent can be offered, and perhaps run.

@@ -88,3 +88,8 @@ pub(super) fn version(text: &str) -> Option<semver::Version> {
     let text = text.trim().trim_start_matches(['v', 'V']);
     ["", ".0", ".0.0"].iter().find_map(|rest| format!("{text}{rest}").parse().ok())
 }
+
+/// Reads a list of texts, or a single one, where there may be neither.
+pub(crate) fn one_or_more<'de, D: serde::Deserializer<'de>>(written: D) -> Result<Option<Vec<String>>, D::Error> {
+    Ok(Option::<Texts>::deserialize(written)?.map(|texts| texts.0))
+}

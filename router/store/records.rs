@@ -1,6 +1,6 @@
 //! Typed JSON records: reading them, writing them, and following their changes.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use jiff::Timestamp;
 use rayon::prelude::*;
@@ -111,7 +111,18 @@ fn ends(text: &str, limit: usize) -> String {
 
 impl LocalGrant {
     pub fn key_for(name: &str, file: &Path) -> String {
-        format!("{name} {}", std::path::absolute(file).as_deref().unwrap_or(file).display())
+        format!("{name} {}", Self::anchored(file).display())
+    }
+
+    /// One spelling of a path: absolute, and without `..`. Links stay, so a grant outlasts a deployment that swaps one.
+    pub fn anchored(path: &Path) -> PathBuf {
+        let mut plain = PathBuf::new();
+        for part in std::path::absolute(path).as_deref().unwrap_or(path).components() {
+            if part != Component::ParentDir || !plain.pop() {
+                plain.push(part);
+            }
+        }
+        plain
     }
 }
 
@@ -152,7 +163,7 @@ impl Record for Rules {
 }
 
 impl Update {
-    pub(super) fn decode(kind: &str, key: &str, body: &str) -> Result<Self> {
+    fn decode(kind: &str, key: &str, body: &str) -> Result<Self> {
         let present = (!body.is_empty()).then_some(body);
         Ok(match kind {
             Registration::KIND => Self::Registration(decode(body)?),

@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 
 use super::records::{Row, decode, encode};
 use super::registration::{Registration, Release};
-use super::{AuditEvent, Blob, Record, Store, Update, Write};
+use super::{AuditEvent, Blob, Record, Store, Write};
 use crate::error::{Code, Context, Result};
 
 #[derive(Serialize, Deserialize)]
@@ -23,8 +23,8 @@ enum Line {
         base64: String,
     },
     Audit(AuditEvent),
-    /// The last line, without which the file was cut short.
-    End {},
+    /// The last line: the checksum of all the others.
+    End(String),
 }
 
 /// What an import brought.
@@ -63,8 +63,8 @@ impl Store {
         while let Some(body) = audit.try_next().await? {
             add(Line::Audit(decode(&body)?))?;
         }
-        add(Line::End {})?;
-        Ok(text)
+        let end = encode(&Line::End(checksum(&text)))?;
+        Ok(text + &end + "\n")
     }
 }
 
@@ -84,7 +84,8 @@ impl Write {
             let damaged = || format!("line {number} of the export is damaged");
             match line.context(Code::InvalidRequest, damaged())? {
                 Line::Record(row) => {
-                    imported.count(&row).context(Code::InvalidRequest, damaged())?;
+                    imported.skills += usize::from(row.kind == Registration::KIND);
+                    imported.versions += usize::from(row.kind == Release::KIND);
                     self.put_row(&row).await?;
                 }
                 Line::Code { skill, key, base64 } => {
@@ -92,25 +93,20 @@ impl Write {
                     self.put_blob(&Blob { kind: Blob::CODE, skill, key }, bytes).await?;
                 }
                 Line::Audit(event) => self.audit(&event).await?,
-                Line::Format(_) => return Err(Code::InvalidRequest.error(damaged())),
-                Line::End {} => return Ok(imported),
+                Line::End(sum) if text.trim_end().rsplit_once('\n').is_some_and(|(all, _)| checksum(all) == sum) => {
+                    return Ok(imported);
+                }
+                Line::Format(_) | Line::End(_) => break,
             }
         }
-        Err(Code::InvalidRequest.error("the export was cut short: its last line is missing. Nothing was imported"))
+        Err(Code::InvalidRequest
+            .error("the export was cut short or changed after it was written. Nothing was imported"))
     }
 }
 
-impl Imported {
-    /// Counts a row, after making sure that replicas will be able to read it.
-    fn count(&mut self, row: &Row) -> Result<()> {
-        if row.followed {
-            Update::decode(&row.kind, &row.key, &row.body)?;
-        }
-        match row.kind.as_str() {
-            Registration::KIND => self.skills += 1,
-            Release::KIND => self.versions += decode::<Release>(&row.body).map(|_| 1)?,
-            _ => {}
-        }
-        Ok(())
-    }
+/// Of the lines alone, so that a copy with other line endings still imports.
+fn checksum(text: &str) -> String {
+    let mut hasher = blake3::Hasher::new();
+    crate::document::without_bom(text).lines().for_each(|line| _ = hasher.update(line.trim().as_bytes()));
+    hasher.finalize().to_string()
 }

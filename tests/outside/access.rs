@@ -93,3 +93,19 @@ fn an_admin_does_not_let_one_maintainer_overwrite_another_by_accident() {
     server.post("/skills", theirs.clone()).error(409, "name_taken");
     assert_eq!(server.post("/skills?team=sea", theirs).expect(201)["team"], "sea");
 }
+
+#[test]
+fn coming_into_view_is_checked_for_duplicates_and_for_private_names() {
+    let site = Site::new();
+    let server = site.serve(&[]);
+    let (sky, public) = (server.publisher("sky"), json!({"sharing": "public"}));
+    sky.post("/skills?state=draft&sharing=public", skill("weather")).expect(201);
+    server.publisher("sea").post("/skills?sharing=public", with(skill("weather"), json!({"name": "twin"}))).expect(201);
+    sky.post("/skills/weather/promote", json!({})).error(409, "conflict");
+
+    sky.register(skill("payroll"));
+    sky.register(with(skill("recipes"), json!({"dependencies": {"skills": ["payroll"]}})));
+    sky.post("/skills/recipes/share?confirm=true", public.clone()).error(422, "invalid_skill");
+    sky.post("/skills/payroll/share", public.clone()).ok();
+    sky.post("/skills/recipes/share", public).ok();
+}

@@ -62,8 +62,10 @@ fn an_export_moves_everything_to_the_other_database_and_back() {
 
     let middle = second.serve(&[]);
     middle.upload("/import", &export[..export.trim_end().rfind('\n').unwrap()]).error(400, "invalid_request");
+    let lacking: Vec<_> = export.lines().filter(|line| !line.contains(r#""kind":"release""#)).collect();
+    middle.upload("/import", lacking.join("\n")).error(400, "invalid_request");
     assert!(names(&middle.get("/skills").ok()["skills"]).is_empty());
-    assert_eq!(middle.upload("/import", export).ok(), json!({"skills": 1, "versions": 1}));
+    assert_eq!(middle.upload("/import", export.replace('\n', "\r\n")).ok(), json!({"skills": 1, "versions": 1}));
     third.write("all.jsonl", middle.get("/export").ok().as_str().unwrap()).run(&["skills", "import", "all.jsonl"]).ok();
 
     let last = third.serve(&[]);

@@ -127,7 +127,7 @@ fn a_skill_sees_only_granted_scopes_masked_unless_plain() {
         json!({"user:read": {"phone": "13812345678", "order": "202401151234567890"}, "order:read": 1, "chat": "…"});
     let seen = |grants| {
         server.post("/skills/payroll/approve", grants).ok();
-        server.post("/invoke", json!({"skill": "payroll", "context": context})).ok()["data"].take()
+        server.post("/invoke", json!({"name": "payroll", "arguments": {}, "context": context})).ok()["data"].take()
     };
     assert_eq!(seen(json!({"scopes": []})), json!({}));
     assert_eq!(
@@ -175,7 +175,7 @@ fn only_what_is_safe_and_passing_is_retried() {
 
 #[test]
 fn a_fallback_answers_for_an_unavailable_skill_and_the_breaker_rests_it() {
-    let (down, spare, crashing) = (failing(503), Endpoint::echo(), failing(500));
+    let (down, spare, crashing) = (failing(503), Endpoint::echo(), failing(504));
     let (server, _site) = serve(&[
         calling("weather", &down, json!({"fallback": "recipes", "parameters": {"n": {"type": "integer"}}})),
         calling("flights", &crashing, json!({"fallback": "recipes"})),
@@ -190,8 +190,8 @@ fn a_fallback_answers_for_an_unavailable_skill_and_the_breaker_rests_it() {
         assert_eq!(answer["fallback"]["because"]["breaker"] == "open", n >= 11);
     }
     assert_eq!(down.seen().len(), 11);
-    // The booking may have been made before the crash.
-    server.invoke("flights", json!({})).error(502, "execution_failed");
+    // The booking may have been made before the gateway gave up.
+    server.invoke("flights", json!({})).error(503, "unavailable");
 }
 
 #[test]

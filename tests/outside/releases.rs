@@ -24,7 +24,7 @@ fn the_approved_version_serves_while_a_new_one_waits() {
     let server = site.serve(&[]);
     release(&server, "", "1.0.0", json!({}));
     let error = server.invoke("weather", json!({})).error(403, "permission_denied");
-    assert_eq!(error["command"], "skillroute skills approve weather");
+    assert_eq!(error["command"], format!("skillroute skills approve weather --data {}", site.path("data").display()));
     server.approve("weather");
 
     let second = release(&server, "", "2.0.0", json!({}));
@@ -119,4 +119,35 @@ fn each_state_offers_what_it_should() {
     assert_eq!(server.get("/skills/weather/versions/1.0.0").ok()["files"], json!({}));
     assert_eq!(server.get("/audit?subject=weather").ok()["events"].as_array().unwrap().len(), 6);
     server.post("/skills/weather/state", json!({"state": "published"})).error(409, "invalid_state");
+}
+
+#[test]
+fn a_delisted_version_returns_only_when_asked_and_a_rollback_passes_over_the_unapproved() {
+    let site = Site::new();
+    let server = site.serve(&[]);
+    release(&server, "", "1.0.0", json!({}));
+    release(&server, "", "2.0.0", json!({}));
+    server.post("/skills/weather/approve", json!({"scope": [], "allow_network": false})).ok();
+    server.post("/skills/weather/rollback", json!({})).error(409, "invalid_state");
+
+    server.post("/skills/weather/state", json!({"state": "delisted"})).ok();
+    assert_eq!(release(&server, "", "3.0.0", json!({}))["state"], "delisted");
+    assert_eq!(server.approve("weather")["state"], "published");
+    server.post("/skills/weather/state", json!({"state": "delisted"})).ok();
+    release(&server, "?state=draft", "4.0.0", json!({}));
+    assert_eq!(server.post("/skills/weather/state", json!({"state": "testing"})).ok()["state"], "delisted");
+}
+
+#[test]
+fn what_was_rolled_back_or_is_older_is_released_only_on_purpose() {
+    let site = Site::new();
+    let server = site.serve(&[]);
+    let version = |version| with(skill("weather"), json!({"version": version}));
+    server.register(version("1.0.0"));
+    server.register(version("2.0.0"));
+    server.post("/skills/weather/rollback", json!({})).ok();
+    let again = server.post("/skills", version("2.0.0")).ok();
+    assert!(again["stable"] == "1.0.0" && again["warnings"][0].as_str().unwrap().contains("not released"), "{again}");
+    assert_eq!(server.post("/skills?state=published", version("2.0.0")).expect(201)["stable"], "2.0.0");
+    server.post("/skills", version("1.5.0")).error(409, "version_exists");
 }

@@ -181,6 +181,7 @@ fn bad_requests_name_their_cause() {
         assert!(error["message"].as_str().unwrap().contains(cause), "{error}");
     }
     server.upload("/route", "\u{feff}{\"query\": \"a\"}\r\n").ok();
+    server.route(json!({"query": "a", "messages": null, "tags": null, "explain": null}));
     server.get("/route").error(405, "method_not_allowed");
     server.get("/nowhere").error(404, "not_found");
 }

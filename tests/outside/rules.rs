@@ -76,7 +76,11 @@ fn applied_rules_outlast_a_restart_until_they_are_reset() {
     let (server, site) = serve("");
     site.write("rules.yaml", "rules: {whitelists: [{skills: [recipes]}]}");
     site.run(&["rules", "apply", "rules.yaml", "--url", &server.url, "--token", crate::rig::ADMIN]).ok();
+    Answer::from(server.request(Method::PUT, "/rules")).error(400, "invalid_request");
     drop(server);
+    assert!(
+        site.write("other.yaml", "workers: 1").run(&["rules", "apply", "other.yaml"]).failed().contains("no `rules`")
+    );
     let server = site.serve(&["--skills", "skills"]);
     assert_eq!(server.picks(json!({"query": "hello!"})), ["recipes"]);
     Answer::from(server.request(Method::DELETE, "/rules")).ok();

@@ -8,7 +8,7 @@ use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::Redirect;
 use axum::routing::{any, get};
 use serde_json::{Value, json};
-use skillroute_executor::FailureKind::{Crashed, Rejected, Timeout, Transient};
+use skillroute_executor::FailureKind::{Crashed, Lost, Rejected, Timeout, Transient};
 use skillroute_executor::{Config, Job, Runner};
 use tokio::net::{TcpListener, TcpSocket};
 
@@ -63,7 +63,9 @@ async fn statuses_say_whether_to_retry() {
         |Path(code): Path<u16>| async move { (StatusCode::from_u16(code).unwrap(), [("retry-after", "7")], "why") };
     let url = endpoint(Router::new().route("/{code}", get(status))).await;
     let executor = Executor::start().await;
-    for (code, kind) in [(404, Rejected), (408, Transient), (429, Transient), (500, Crashed), (503, Transient)] {
+    for (code, kind) in
+        [(404, Rejected), (408, Transient), (429, Transient), (500, Crashed), (503, Transient), (504, Lost)]
+    {
         let failure = executor.run(&fetch(format!("{url}/{code}"))).await.unwrap_err();
         assert_eq!((failure.kind, failure.started, failure.retry_after), (kind, true, Some(Duration::from_secs(7))));
         assert!(failure.message.contains(&code.to_string()) && failure.message.ends_with("why"), "{failure}");
