@@ -3,7 +3,7 @@
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::rig::{Answer, Client, Server, Site, eventually, skill, with};
+use crate::rig::{ADMIN, Answer, Client, Server, Site, eventually, skill, with};
 
 /// A request that no description here matches.
 const JARGON: &str = "has the blue form come through";
@@ -174,7 +174,8 @@ fn the_command_line_adds_lists_and_deletes() {
     let site = Site::new();
     let server = site.serve(&["--model", "none"]);
     server.register(skill("payroll"));
-    let run = |arguments: &[&str]| site.run(&[&["feedback", "--token", crate::rig::ADMIN], arguments].concat());
+    let run =
+        |arguments: &[&str]| site.run(&[&["feedback", "--url", &server.url, "--token", ADMIN], arguments].concat());
     let id = run(&["add", "蓝色表格到了吗", "--used", "payroll", "--json"]).json()["lesson"]["id"].to_string();
     run(&["add", "good morning", "--nothing"]).ok();
     let listed = run(&["list", "--skill", "payroll"]).ok();

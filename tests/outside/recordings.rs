@@ -52,7 +52,8 @@ fn recordings_are_labelled_exported_and_scored() {
             .map(|request| agent.route(request)["route_id"].as_str().unwrap().to_owned());
     agent.get("/projects/shop/recordings").error(403, "permission_denied");
 
-    let run = |arguments: &[&str]| site.run(&[&["recordings", "--token", ADMIN], arguments].concat());
+    let run =
+        |arguments: &[&str]| site.run(&[&["recordings", "--url", &server.url, "--token", ADMIN], arguments].concat());
     run(&["label", "shop", &forecast, "--expect", "weather", "--reject", "payroll"]).ok();
     run(&["label", "shop", &thanks, "--expect"]).ok();
     let label =

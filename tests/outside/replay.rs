@@ -61,7 +61,7 @@ fn a_draft_is_stopped_on_every_way_to_release() {
     for (verb, body) in [("canary", json!({})), ("promote", json!({})), ("state", json!({"state": "published"}))] {
         server.post(&format!("/skills/payroll/{verb}"), body).error(409, "regression");
     }
-    let started = site.run(&["skills", "canary", "payroll", "--confirm", "--token", ADMIN]).ok();
+    let started = site.run(&["skills", "canary", "payroll", "--confirm", "--url", &server.url, "--token", ADMIN]).ok();
     assert!(started.contains("wins 0 and loses 1 of the 3 cases of project `shop`"), "{started}");
     server.post("/skills/payroll/canary", json!({"percent": 50})).ok();
     server.post("/skills/payroll/promote", json!({})).error(409, "regression");
