@@ -10,21 +10,32 @@ fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("the pattern is valid")
 }
 
-static SENTENCE_END: LazyLock<Regex> = LazyLock::new(|| pattern(r"[.!?;](?:\s+|$)|[。;!?]|\n\s*(?:[-*]\s+|\n)"));
+static SENTENCE_END: LazyLock<Regex> = LazyLock::new(|| pattern(r"[.!?;](?:\s+|$)|[。;!?]|\n\s*\n"));
 
-/// Opens a list of excluded items. In English it must start a clause: "tells whether a file does not cover" is no exclusion.
+/// Opens a list of excluded items. It must start a clause: "files that are not for sale" excludes nothing.
 static EXCLUSION: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?imx)
-        (?:^|[,:(—–]|\s-\s|\bbut\b)\s*\**(?:but\s+)?(?:(?:it|this)(?:\s+(?:tool|skill|function))?(?:\s+is|['’]s)?\s+)?
-        (?: not\s+(?:(?:intended|meant|suitable|designed|used|to\s+be\s+used)\s+)?for
-          | not\s+(?:intended|meant|designed|to\s+be\s+used)\s+to
-          | (?:do\s+not|don['’]t|never|(?:should|must|can)\s*not\s+be)\s+(?:use|call|trigger|invoke)e?d?
-            (?:\s+(?:it|this)(?:\s+(?:tool|skill|function))?)?\s+(?:for|to|when|if|on)
-          | (?:does\s+not|doesn['’]t|cannot|can['’]t)\s+(?:handle|cover|support|do)
-          | never\s+for
-        )\b[:*]*
-        | (?:但是?)?(?:本?(?:技能|工具))?(?:不适用于?|不适合(?:用于)?|不(?:要|能|可|得|应)?用[于来]|请?勿用于|不处理|不负责|不支持):?",
+        (?:^|[,:(—–]|\s-\s|\bbut\b)[\s*\#-]*(?:but\s+|note:\s*)?(?:(?:it|this)(?:\s+(?:tool|skill|function))?(?:\s+is|['’]s)?\s+)?
+        (?: (?:not|isn['’]t)\s+(?:(?:intended|meant|suitable|designed|used|to\s+be\s+used)\s+)?for
+          | (?:not|isn['’]t)\s+(?:intended|meant|designed|to\s+be\s+used)\s+to
+          | (?:do\s+not|don['’]t|never|when\s+not\s+to|(?:should|must|can)\s*not\s+be)\s+(?:use|call|trigger|invoke)e?d?
+            (?:\s+(?:it|this)(?:\s+(?:tool|skill|function))?)?(?:\s+(?:for|to|when|if|on)|\**:)
+          | (?:does\s+not|doesn['’]t)\s+(?:handle|cover|support|do)
+          | (?:cannot|can['’]t)(?:\s+(?:handle|do))?
+          | never\s+for | excluding | except\s+for | out\s+of\s+scope\**:
+        )(?:\s|[:*]+|$)
+        | (?:^|[,:(\s]|但是?)(?:[本此该](?:技能|工具))?
+          (?:不适用(?:于|场景|范围)?|不适合(?:用于)?|(?:不[要能可得应]?|请?勿|别)用(?:于|来|它做?)|不(?:处理|负责|支持|提供|包括|包含)|不能|无法):?",
+    )
+});
+
+/// Follows the excluded items: "Refunds are not supported", "(劳动合同除外)".
+static DISCLAIMER: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?ix)
+        ^(?<a>[^,]+?)\s+(?:is|are)\s+(?:not\s+(?:supported|handled|covered)|out\s+of\s+scope|unsupported)\W*$
+        | (?:^|[,(])(?<b>[^,(]+?)(?:除外|不在.{0,6}范围之?内)\W*$",
     )
 });
 
@@ -53,9 +64,14 @@ static ADVICE: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
+/// Opens a second list in the same sentence.
+static REPEATED: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?i)\band (?:it )?(?:is not|isn['’]t|not) (?:meant |intended )?for\b|也?不(?:适用于|用于|处理|支持|提供|能)")
+});
+
 static SEPARATOR: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?i)(?:,\s*(?:(?:n?or|and)\s+)?|\s+n?or\s+)(?:(?:not\s+)?for\s+|to\s+|when\s+)?|、|或者?|以及|也?不(?:适用于|用于|处理)",
+        r"(?i)(?:,\s*(?:(?:n?or|and)\s+)?|\s+n?or\s+|\n\s*[-*]\s)(?:(?:not\s+)?for\s+|to\s+|when\s+)?|[、或和]者?|以及",
     )
 });
 
@@ -85,20 +101,26 @@ impl Description {
 
     fn read(&mut self, sentence: &str) {
         if let Some(found) = EXCLUSION.find(sentence) {
-            let kept = sentence[..found.start()].trim_end();
-            if !kept.is_empty() {
-                self.purpose.extend([kept, ". "]);
-            }
+            self.keep(&sentence[..found.start()]);
             self.exclude(&sentence[found.end()..]);
-        } else if let Some(referral) = REFERRAL.captures(sentence) {
-            referral.iter().skip(1).flatten().for_each(|subject| self.exclude(subject.as_str()));
+        } else if let Some(found) = DISCLAIMER.captures(sentence).or_else(|| REFERRAL.captures(sentence)) {
+            self.keep(&sentence[..found.get_match().start()]);
+            found.iter().skip(1).flatten().for_each(|list| self.exclude(list.as_str()));
         } else if !BOUNDARY.is_match(sentence) {
             self.purpose.push_str(sentence);
         }
     }
 
+    /// Keeps the clause before an exclusion, unless it only announces one, as "Note:" does.
+    fn keep(&mut self, clause: &str) {
+        if terms(clause).len() > 1 && !clause.ends_with("注意") {
+            self.purpose.extend([clause.trim_end(), ". "]);
+        }
+    }
+
     fn exclude(&mut self, list: &str) {
         let list = ADVICE.replace_all(list, "");
+        let list = REPEATED.replace_all(&list, ",");
         let items: Vec<&str> =
             SEPARATOR.split(&list).map(|item| item.trim_matches(|c: char| !c.is_alphanumeric())).collect();
         for (at, item) in items.iter().enumerate().filter(|(_, item)| !terms(item).is_empty()) {
@@ -130,7 +152,7 @@ mod tests {
 
     #[test]
     fn exclusions_leave_the_purpose() {
-        let cases: [(&str, &str, &[&str]); 9] = [
+        let cases: [(&str, &str, &[&str]); 14] = [
             (
                 "Finds invoices.\nNot for refunds or for changing the\naddress.",
                 "Finds invoices.",
@@ -147,6 +169,11 @@ mod tests {
             ("查询发票。不适用于退款、修改地址。", "查询发票。", &["退款", "修改地址"]),
             ("查询发票。退款请使用 refund_request。", "查询发票。", &["退款"]),
             ("Lists charities that are not for profit.", "Lists charities that are not for profit.", &[]),
+            ("Sends email.\n\nWhen NOT to use:\n- SMS\n- Invitations", "Sends email.", &["SMS", "Invitations"]),
+            ("Crops images. Background removal is not supported.", "Crops images.", &["Background removal"]),
+            ("搜索菜谱。注意：不能点外卖，也不提供热量计算。", "搜索菜谱。", &["点外卖", "热量计算"]),
+            ("列出不能发货的订单。", "列出不能发货的订单。", &[]),
+            ("Helps people who cannot sign in.", "Helps people who cannot sign in.", &[]),
             ("Use this for refunds.", "Use this for refunds.", &[]),
         ];
         for (description, purpose, excluded) in cases {
