@@ -4,8 +4,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::embedding::{Embedder, Embedding, Job};
-use crate::encoder::{self, Tokens};
+use crate::encoder;
 use crate::entry::Draft;
+use crate::rank::weights::{FOR_KEYWORDS, FOR_TOKENS, FOR_VECTORS};
+use crate::vector::Vector;
 use crate::{Document, Encoded, Error, Request, Result, Weights};
 
 pub const DEFAULT_MODEL: &str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2";
@@ -24,8 +26,15 @@ const UNRELATED: [&str; 8] = [
     "Play a jazz album on the speakers",
 ];
 
-/// The mean cosine among [`UNRELATED`] under the default model, on whose scale all weights and thresholds are stated.
-const DEFAULT_BASELINE: f32 = 0.03;
+/// One remark for each kind of message that needs no skill. Nearness to them is one of the signals for abstention.
+const SMALL_TALK: &str = "Hello there|Good morning to you|Goodbye, talk to you later|Thank you very much|How are you doing today?|\
+    What is your name?|Who made you?|Are you a real person or a bot?|How old are you?|Where are you from?|\
+    What do you like to do for fun?|Tell me about yourself|What can you do?|Tell me a joke|That's funny|\
+    I'm feeling sad today|You are great|Sorry about that|Yes, that's right|No, I don't think so|I'm not sure|\
+    What is the meaning of life?|你好呀|多谢你了|再见啦|你是谁呀|好的，知道了|哈哈，真有意思";
+
+/// The mean cosine among [`UNRELATED`] under the default model, rounded up. Weights and thresholds are on its scale.
+const DEFAULT_BASELINE: f32 = 0.07;
 
 /// With the default model, nine in ten translations of one description reach the first, and rewordings the second.
 const OVERLAP_THRESHOLDS: (f32, f32) = (0.70, 0.85);
@@ -58,6 +67,7 @@ pub struct Engine {
     weights: &'static Weights,
     /// The cosine that this model gives to texts that the default model puts at zero.
     floor: f32,
+    small_talk: Arc<[Arc<Embedding>]>,
 }
 
 impl Engine {
@@ -69,14 +79,14 @@ impl Engine {
             model => model,
         };
         let embedder = Embedder::new(encoder::load(options, model)?, options.cache_dir.as_deref());
-        let weights =
-            if embedder.encoder().tokens() == Tokens::Absent { Weights::for_vectors() } else { Weights::for_tokens() };
+        let weights = if embedder.encoder().token_width().is_some() { &FOR_TOKENS } else { &FOR_VECTORS };
+        let small_talk = embedder.embed(&SMALL_TALK.split('|').map(Job::query).collect::<Vec<_>>())?.into();
         let floor = ((baseline(&embedder)? - DEFAULT_BASELINE) / (1.0 - DEFAULT_BASELINE)).clamp(0.0, 0.95);
-        Ok(Self { embedder: Some(Arc::new(embedder)), weights, floor })
+        Ok(Self { embedder: Some(Arc::new(embedder)), weights, floor, small_talk })
     }
 
     pub fn keywords_only() -> Self {
-        Self { embedder: None, weights: Weights::for_keywords(), floor: 0.0 }
+        Self { embedder: None, weights: &FOR_KEYWORDS, floor: 0.0, small_talk: Arc::default() }
     }
 
     /// Changes whenever the vectors would.
@@ -97,7 +107,10 @@ impl Engine {
     /// Prepares a request for any index of this engine. It runs on the calling thread, and its work is bounded
     /// whatever the request's size.
     pub fn encode(&self, request: &Request) -> Result<Encoded> {
-        Encoded::new(request, self.embedder())
+        let mut encoded = Encoded::new(request, self.embedder())?;
+        let cosines = self.small_talk.iter().map(|remark| self.cosine(&encoded.query.vector, &remark.vector));
+        encoded.small_talk = cosines.fold(0.0, f32::max);
+        Ok(encoded)
     }
 
     /// A document's embeddings, for [`Self::import`] in another process with the same model.
@@ -123,9 +136,9 @@ impl Engine {
         self.embedder().map_or_else(|| Ok(vec![Arc::default(); jobs.len()]), |embedder| embedder.embed(jobs))
     }
 
-    /// A cosine of this model on the default model's scale. Some models put unrelated texts at 0.75.
-    pub(crate) fn rescale(&self, cosine: f32) -> f32 {
-        (cosine - self.floor) / (1.0 - self.floor)
+    /// The cosine of two vectors, on the default model's scale. Some models put unrelated texts at 0.75.
+    pub(crate) fn cosine(&self, a: &Vector, b: &Vector) -> f32 {
+        (a.cosine(b) - self.floor) / (1.0 - self.floor)
     }
 }
 

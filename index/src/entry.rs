@@ -11,8 +11,14 @@ use crate::{Document, Id};
 
 /// How much of a description is encoded: about one window of the encoder.
 const ENCODED_BYTES: usize = 560;
+/// How much of the parameters is encoded: the first three or four, which are the ones that requests supply.
+const PARAMETER_BYTES: usize = 220;
 const NAME_BYTES: usize = 256;
 const BODY_BYTES: usize = 8192;
+
+/// Parameters are counted no further than this. A skill with a body takes its input in prose, and counts as the median tool.
+const MOST_PARAMETERS: usize = 10;
+const TYPICAL_PARAMETERS: usize = 3;
 
 const MOST_EXCLUSIONS: usize = 16;
 const MOST_EXAMPLES: usize = 64;
@@ -28,6 +34,10 @@ pub struct Occurrences {
 }
 
 impl Occurrences {
+    pub fn counts(self) -> [u8; 4] {
+        [self.name, self.description, self.parameters, self.body]
+    }
+
     /// The frequency that the keyword search sees: a name counts twice, and a body once however often it repeats itself.
     pub fn frequency(self) -> u32 {
         2 * u32::from(self.name)
@@ -42,14 +52,27 @@ impl Occurrences {
 pub struct Card {
     /// Sorted by term.
     pub terms: Box<[Occurrences]>,
+    /// The number of terms in each field, in the order of [`Occurrences::counts`].
+    pub lengths: [f32; 4],
+    /// Of the name and the description.
     pub embedding: Arc<Embedding>,
+    /// How many of its words, from the first, are the name's.
+    pub name_words: usize,
+    pub parameters: Arc<Embedding>,
+    pub parameter_count: usize,
 }
 
 impl Card {
-    fn new(fields: [&str; 4], embedding: Arc<Embedding>) -> Self {
-        let numbered = fields.into_iter().enumerate();
+    fn new(fields: [&str; 4], embedding: Arc<Embedding>, parameters: Arc<Embedding>) -> Self {
+        let parameter_count =
+            if fields[3].is_empty() { fields[2].lines().count().min(MOST_PARAMETERS) } else { TYPICAL_PARAMETERS };
+        let fields = fields.map(text::terms);
+        let name_words =
+            embedding.words.iter().rposition(|word| fields[0].contains(&word.term)).map_or(0, |last| last + 1);
+        let name_words = name_words.min(fields[0].len());
+        let numbered = fields.iter().enumerate();
         let mut found: Vec<_> =
-            numbered.flat_map(|(field, text)| text::terms(text).into_iter().map(move |term| (term, field))).collect();
+            numbered.flat_map(|(field, terms)| terms.iter().map(move |&term| (term, field))).collect();
         found.sort_unstable();
         let count = |run: &[(Term, usize)]| {
             let mut counts = [0u8; 4];
@@ -57,13 +80,15 @@ impl Card {
             let [name, description, parameters, body] = counts;
             Occurrences { term: run[0].0, name, description, parameters, body }
         };
-        Self { terms: found.chunk_by(|a, b| a.0 == b.0).map(count).collect(), embedding }
-    }
-
-    pub fn occurrences(&self, term: Term) -> Occurrences {
-        self.terms
-            .binary_search_by_key(&term, |found| found.term)
-            .map_or_else(|_| Occurrences::default(), |at| self.terms[at])
+        let terms = found.chunk_by(|a, b| a.0 == b.0).map(count).collect();
+        Self {
+            terms,
+            lengths: fields.map(|terms| terms.len() as f32),
+            embedding,
+            name_words,
+            parameters,
+            parameter_count,
+        }
     }
 }
 
@@ -101,6 +126,7 @@ pub struct Draft<'a> {
     name: String,
     purpose: String,
     tags: String,
+    parameters: String,
     excluded: Vec<String>,
 }
 
@@ -115,7 +141,8 @@ impl<'a> Draft<'a> {
             name = format!("{name} {title}");
         }
         let excluded = excluded.split_off(excluded.len().saturating_sub(MOST_EXCLUSIONS));
-        Self { document, name, purpose, tags: excerpt(&document.tags.join(", "), NAME_BYTES), excluded }
+        let parameters = text::normalize(&text::parameter_text(&document.parameters));
+        Self { document, name, purpose, parameters, tags: excerpt(&document.tags.join(", "), NAME_BYTES), excluded }
     }
 
     /// The text of [`Entry::gist`].
@@ -130,7 +157,8 @@ impl<'a> Draft<'a> {
     /// What [`Self::finish`] needs embedded, in its order.
     pub fn own_jobs(&self) -> impl Iterator<Item = Job> {
         let card = Job::document(format!("{}: {}", self.name, text::head(&self.purpose, ENCODED_BYTES))).with_words();
-        [card, Job::document(self.gist())]
+        let parameters = Job::document(text::head(&self.parameters, PARAMETER_BYTES)).with_words();
+        [card, parameters, Job::document(self.gist())]
             .into_iter()
             .chain(self.excluded.iter().map(|item| Job::document(item).with_words()))
     }
@@ -143,13 +171,16 @@ impl<'a> Draft<'a> {
     pub fn finish(&self, id: Id, embeddings: Vec<Arc<Embedding>>) -> Entry {
         let mut embeddings = embeddings.into_iter();
         let mut next = || embeddings.next().unwrap_or_default();
-        let parameters = text::normalize(&text::parameter_text(&self.document.parameters));
         let body = text::normalize(text::head(&self.document.body, BODY_BYTES));
         let names = format!("{} {}", self.name, joined_name(&self.document.name));
-        let card = Card::new([&names, &format!("{} {}", self.purpose, self.tags), &parameters, &body], next());
+        let card =
+            Card::new([&names, &format!("{} {}", self.purpose, self.tags), &self.parameters, &body], next(), next());
         let gist = crate::overlap::gist_vector(self.gist(), &next());
-        let exclusions =
-            self.excluded.iter().map(|item| (item.clone(), Card::new([item, item, "", ""], next()))).collect();
+        let exclusions = self
+            .excluded
+            .iter()
+            .map(|item| (item.clone(), Card::new([item, item, "", ""], next(), Arc::default())))
+            .collect();
         Entry { id, name: self.document.name.as_str().into(), card, gist, exclusions }
     }
 }

@@ -13,6 +13,8 @@ use crate::{Document, Edit, Engine, Error, Example, Id, Result};
 /// Documents prepared at once, which bounds what a large import holds beside the index.
 const BATCH: usize = 4096;
 
+type Examples = Vec<(Source, Example)>;
+
 /// A persistent map from a key to a few values.
 #[derive(Clone)]
 pub(crate) struct Groups<K, V>(imbl::HashMap<K, Arc<Vec<V>>>);
@@ -29,8 +31,10 @@ impl<K: Clone + Eq + Hash, V: Clone> Groups<K, V> {
         self.0.get(key).map_or(&[], |values| values)
     }
 
-    fn add(&mut self, key: K, value: V) {
-        Arc::make_mut(self.0.entry(key).or_default()).push(value);
+    /// Puts `value` after the values for which `precedes` holds.
+    fn add(&mut self, key: K, value: V, precedes: impl Fn(&V) -> bool) {
+        let values = Arc::make_mut(self.0.entry(key).or_default());
+        values.insert(values.partition_point(precedes), value);
     }
 
     fn retain(&mut self, key: K, keep: impl Fn(&V) -> bool) {
@@ -51,7 +55,7 @@ pub struct Index {
     pub(crate) lessons: Store<Lesson>,
     /// By name in lower case.
     pub(crate) ids: Groups<String, Id>,
-    /// By the name of each skill that they call used or wrong.
+    /// By the name of each skill that they call used or wrong, in order of source.
     pub(crate) lessons_about: Groups<String, Arc<Lesson>>,
     lessons_from: Groups<Source, u32>,
     next_id: Id,
@@ -79,7 +83,7 @@ impl Index {
     }
 
     /// Returns the documents' ids, and their own examples.
-    fn insert(&mut self, documents: &[Document]) -> Result<(Vec<Id>, Vec<(Source, Example)>)> {
+    fn insert(&mut self, documents: &[Document]) -> Result<(Vec<Id>, Examples)> {
         let ids = take_keys(&mut self.next_id, documents.len())?;
         let (mut entries, mut examples) = (Vec::with_capacity(ids.len()), Vec::new());
         for (documents, ids) in documents.chunks(BATCH).zip(ids.chunks(BATCH)) {
@@ -92,7 +96,7 @@ impl Index {
                 (&drafts, ids, embeddings).into_par_iter().map(|(draft, &id, own)| Arc::new(draft.finish(id, own))),
             );
             for ((draft, document), &id) in drafts.iter().zip(documents).zip(ids) {
-                self.ids.add(document.name.to_lowercase(), id);
+                self.ids.add(document.name.to_lowercase(), id, |_| true);
                 let example =
                     |text: &str| Example { text: text.into(), used: vec![document.name.clone()], ..Example::default() };
                 examples.extend(draft.examples().map(|text| (Source::Document(id), example(text))));
@@ -102,7 +106,7 @@ impl Index {
         Ok((ids, examples))
     }
 
-    fn learn(&mut self, mut examples: Vec<(Source, Example)>) -> Result<()> {
+    fn learn(&mut self, mut examples: Examples) -> Result<()> {
         examples.retain(|(_, example)| !example.text.trim().is_empty());
         let keys = take_keys(&mut self.next_lesson, examples.len())?;
         let embeddings =
@@ -111,8 +115,10 @@ impl Index {
         let lessons: Vec<_> =
             lessons.map(|(key, (source, example), own)| Arc::new(Lesson::new(key, source, example, &own))).collect();
         for lesson in &lessons {
-            self.lessons_from.add(lesson.source, lesson.key);
-            lesson.skills().for_each(|skill| self.lessons_about.add(skill.clone(), lesson.clone()));
+            self.lessons_from.add(lesson.source, lesson.key, |_| true);
+            for skill in lesson.skills() {
+                self.lessons_about.add(skill.clone(), lesson.clone(), |other| other.source <= lesson.source);
+            }
         }
         self.lessons.insert(lessons)
     }

@@ -1,7 +1,5 @@
 //! Labelled requests as the index keeps them.
 
-use std::sync::Arc;
-
 use crate::embedding::{Embedding, Job};
 use crate::request::{Passage, TURN_BYTES, excerpt};
 use crate::store::Row;
@@ -10,7 +8,7 @@ use crate::vector::Vector;
 use crate::{Example, Id};
 
 /// Where a lesson came from, and so what removes it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Source {
     Document(Id),
     Example(u64),
@@ -20,7 +18,11 @@ pub enum Source {
 pub struct Lesson {
     pub key: u32,
     pub source: Source,
-    pub example: Example,
+    pub used: Vec<String>,
+    pub wrong: Vec<String>,
+    pub scope: Option<String>,
+    /// A hash of its text and labels.
+    digest: String,
     pub passage: Passage,
 }
 
@@ -29,19 +31,26 @@ pub fn job(text: &str) -> Job {
 }
 
 impl Lesson {
-    pub fn new(key: u32, source: Source, mut example: Example, embedding: &Arc<Embedding>) -> Self {
-        example.text = excerpt(&example.text, TURN_BYTES);
-        let passage = Passage { vector: embedding.vector.clone(), ..Passage::new(&example.text) };
-        Self { key, source, example, passage }
+    pub fn new(key: u32, source: Source, example: Example, embedding: &Embedding) -> Self {
+        let Example { text, used, wrong, scope, .. } = example;
+        let passage = Passage { vector: embedding.vector.clone(), ..Passage::new(&excerpt(&text, TURN_BYTES)) };
+        let digest = blake3::hash(format!("{text} {used:?} {wrong:?}").as_bytes()).to_hex()[..16].into();
+        Self { key, source, used, wrong, scope, digest, passage }
     }
 
-    /// Whether it teaches a request with this scope.
-    pub fn applies(&self, scope: Option<&str>) -> bool {
-        self.example.scope.is_none() || self.example.scope.as_deref() == scope
+    /// Whether it says that nothing fitted.
+    pub fn is_refusal(&self) -> bool {
+        self.skills().next().is_none()
+    }
+
+    /// 1 if the request used the skill, -1 if the skill was wrong for it, and otherwise 0.
+    pub fn label(&self, skill: &str) -> f32 {
+        let has = |names: &[String]| f32::from(names.iter().any(|name| name == skill));
+        has(&self.used) - has(&self.wrong)
     }
 
     pub fn skills(&self) -> impl Iterator<Item = &String> {
-        self.example.used.iter().chain(&self.example.wrong)
+        self.used.iter().chain(&self.wrong)
     }
 }
 
@@ -51,7 +60,7 @@ impl Row for Lesson {
     }
 
     fn content(&self) -> &str {
-        &self.example.text
+        &self.digest
     }
 
     fn vector(&self) -> &Vector {

@@ -25,6 +25,7 @@ mod error;
 pub mod fit;
 mod index;
 mod lessons;
+mod linear;
 mod matrix;
 mod overlap;
 mod rank;

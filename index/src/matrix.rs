@@ -3,7 +3,7 @@
 use rten_gemm::{GemmExecutor, GemmInputA, GemmInputB, GemmOptions, PackedBMatrix, QuantParams};
 use rten_simd::{Isa, SimdOp};
 use rten_tensor::NdTensorView;
-use rten_vecmath::{MinMax, Quantize};
+use rten_vecmath::MinMax;
 
 use crate::Result;
 
@@ -31,16 +31,20 @@ pub fn vectorized<T>(work: impl FnOnce() -> T) -> T {
     Work(work).dispatch()
 }
 
+/// The low byte of the nearest integer. Adding 1.5 × 2²³ leaves it in the low bits, in a form that the compiler vectorizes.
+#[inline(always)]
+fn round(value: f32) -> u8 {
+    (value + 12_582_912.0).to_bits() as u8
+}
+
 /// Rounds `values` to signed codes, and returns the scale that restores them.
 pub fn quantize(values: &[f32], codes: &mut [i8]) -> f32 {
-    // Adding 1.5 × 2²³ leaves the rounded integer in the low bits, in a form that the compiler vectorizes.
-    const ROUNDER: f32 = 12_582_912.0;
     let (min, max) = MinMax::new(values).dispatch();
     let scale = max.max(-min).max(f32::MIN_POSITIVE * LARGEST_CODE) / LARGEST_CODE;
     let inverse = scale.recip();
     vectorized(
         #[inline(always)]
-        || codes.iter_mut().zip(values).for_each(|(code, value)| *code = (value * inverse + ROUNDER).to_bits() as i8),
+        || codes.iter_mut().zip(values).for_each(|(code, value)| *code = round(value * inverse) as i8),
     );
     scale
 }
@@ -128,15 +132,19 @@ impl Inputs {
 
     /// Quantizes consecutive vectors of `width` values.
     pub fn from_values(values: &[f32], width: usize) -> Self {
-        use rten_vecmath::ExtendInit;
         let mut inputs = Self::with_capacity(values.len() / width, width);
         for row in values.chunks(width) {
             let (min, max) = MinMax::new(row).dispatch();
-            let scale = ((max.max(0.0) - min.min(0.0)) / 255.0).max(f32::MIN_POSITIVE);
-            let zero = (-min.min(0.0) / scale).round() as u8;
-            inputs.codes.extend_init(|spare| Quantize::new(row, &mut spare[..width], scale.recip(), zero).dispatch());
-            inputs.zeros.push(zero);
-            inputs.scales.push(scale);
+            // One code is kept spare, for rounding the zero point up.
+            let scale = ((max.max(0.0) - min.min(0.0)) / 254.0).max(f32::MIN_POSITIVE);
+            let zero = (-min.min(0.0) / scale).ceil() as u8;
+            let (inverse, offset) = (scale.recip(), f32::from(zero));
+            inputs.push(zero, scale, |codes| {
+                vectorized(
+                    #[inline(always)]
+                    || codes.iter_mut().zip(row).for_each(|(code, value)| *code = round(value * inverse + offset)),
+                );
+            });
         }
         inputs
     }

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use crate::Result;
-use crate::embedding::{Embedder, Job, word_vectors};
-use crate::encoder::{Encoding, Side, Tokens};
+use crate::embedding::{Embedder, Embedding, Job, word_vectors};
+use crate::encoder::{Encoding, Side};
 use crate::matrix::Matrix;
 use crate::text::{self, Mentions, Term};
 use crate::vector::{Vector, accumulate, normalize};
@@ -57,13 +57,23 @@ impl Passage {
         terms.dedup();
         Self { terms, vector: Vector::default() }
     }
+
+    pub fn has(&self, term: Term) -> bool {
+        self.terms.binary_search(&term).is_ok()
+    }
 }
 
-/// The last message's keywords that have a vector.
+/// A message's keywords that have a vector.
 pub(crate) struct Words {
     pub terms: Vec<Term>,
     pub vectors: Matrix,
     pub width: usize,
+}
+
+pub(crate) struct EarlierTurn {
+    pub role: Role,
+    pub passage: Passage,
+    pub words: Option<Words>,
 }
 
 /// A request ready for [`Index::rank`](crate::Index::rank).
@@ -72,10 +82,14 @@ pub struct Encoded {
     /// Empty when the query is a single clause.
     pub(crate) clauses: Vec<Passage>,
     /// Newest first.
-    pub(crate) history: Vec<(Role, Passage)>,
+    pub(crate) history: Vec<EarlierTurn>,
     pub(crate) evidence: Passage,
     pub(crate) words: Option<Words>,
     pub(crate) mentions: Mentions,
+    /// The highest cosine between the query and a greeting or the like.
+    pub(crate) small_talk: f32,
+    /// The conversation has no letter or digit.
+    pub(crate) is_blank: bool,
 }
 
 /// The bounded text that stands for `text`.
@@ -97,10 +111,16 @@ impl Encoded {
         let mut encoded = Self {
             query: Passage::new(&searched),
             clauses: clauses.iter().map(|span| Passage::new(&query[span.clone()])).collect(),
-            history: roles.into_iter().zip(turns.iter().map(|turn| Passage::new(turn))).collect(),
+            history: roles
+                .into_iter()
+                .zip(&turns)
+                .map(|(role, text)| EarlierTurn { role, passage: Passage::new(text), words: None })
+                .collect(),
             evidence: Passage::new(&text::normalize(&evidence.join("\n"))),
             words: None,
             mentions: Mentions::new(&searched),
+            small_talk: 0.0,
+            is_blank: turns.is_empty() && !searched.contains(char::is_alphanumeric),
         };
         if let Some(embedder) = embedder {
             encoded.add_vectors(embedder, &query, &clauses, &turns)?;
@@ -116,8 +136,9 @@ impl Encoded {
         clauses: &[Range<usize>],
         turns: &[String],
     ) -> Result<()> {
-        let recalled: Vec<_> = turns.iter().map(|turn| embedder.recall(&Job::query(turn))).collect();
-        let poolable = embedder.encoder().tokens() == Tokens::Poolable;
+        let job = |text: &str| Job::query(text).with_words();
+        let recalled: Vec<_> = turns.iter().map(|turn| embedder.recall(&job(turn))).collect();
+        let poolable = embedder.encoder().pools_by_mean();
         let mut texts = vec![query];
         texts.extend(turns.iter().zip(&recalled).filter(|(_, known)| known.is_none()).map(|(turn, _)| turn.as_str()));
         texts.extend(clauses.iter().filter(|_| !poolable).map(|span| &query[span.clone()]));
@@ -125,10 +146,12 @@ impl Encoded {
         let mut next = || encodings.next().unwrap_or_default();
 
         let whole = next();
-        self.query.vector = embedder.remember(&Job::query(query), &whole).vector.clone();
+        self.query.vector = embedder.remember(&job(query), &whole).vector.clone();
         self.words = Words::new(query, &whole);
-        for (((_, passage), turn), known) in self.history.iter_mut().zip(turns).zip(recalled) {
-            passage.vector = known.unwrap_or_else(|| embedder.remember(&Job::query(turn), &next())).vector.clone();
+        for ((turn, text), known) in self.history.iter_mut().zip(turns).zip(recalled) {
+            let embedding = known.unwrap_or_else(|| embedder.remember(&job(text), &next()));
+            turn.passage.vector = embedding.vector.clone();
+            turn.words = embedder.encoder().token_width().and_then(|width| Words::from_embedding(&embedding, width));
         }
         for (passage, span) in self.clauses.iter_mut().zip(clauses) {
             passage.vector = Vector::new(&if poolable { pool(&whole, span) } else { next().vector });
@@ -145,6 +168,11 @@ fn pool(encoding: &Encoding, span: &Range<usize>) -> Vec<f32> {
 }
 
 impl Words {
+    fn from_embedding(embedding: &Embedding, width: usize) -> Option<Self> {
+        let terms: Vec<Term> = embedding.words.iter().map(|word| word.term).collect();
+        (!terms.is_empty()).then(|| Self { terms, vectors: embedding.word_matrix(width), width })
+    }
+
     fn new(text: &str, encoding: &Encoding) -> Option<Self> {
         let mut words = word_vectors(text, &encoding.tokens);
         let width = words.first()?.vector.len();

@@ -2,7 +2,7 @@
 
 use simsimd::SpatialSimilarity;
 
-use crate::matrix::{Inputs, Matrix, quantize};
+use crate::matrix::{Inputs, Matrix, quantize, vectorized};
 
 pub fn dot(a: &[f32], b: &[f32]) -> f32 {
     f32::dot(a, b).unwrap_or_default() as f32
@@ -38,6 +38,19 @@ impl Vector {
         Self { codes, scale: length.max(1.0).recip() }
     }
 
+    /// The direction of the sum of `vectors`.
+    pub fn mean<'a>(vectors: impl IntoIterator<Item = &'a Self>) -> Self {
+        let mut sum = Vec::new();
+        for vector in vectors {
+            sum.resize(vector.codes.len(), 0.0);
+            vectorized(
+                #[inline(always)]
+                || sum.iter_mut().zip(&vector.codes).for_each(|(sum, &code)| *sum += f32::from(code) * vector.scale),
+            );
+        }
+        Self::new(&sum)
+    }
+
     pub fn codes(&self) -> &[i8] {
         &self.codes
     }
@@ -68,7 +81,7 @@ impl Vector {
 }
 
 /// Four-bit codes stand for `code - NIBBLE_ZERO`.
-const NIBBLE_ZERO: u8 = 8;
+pub const NIBBLE_ZERO: u8 = 8;
 
 /// The step between four-bit codes, in standard deviations, that loses least of a normal distribution.
 const NIBBLE_STEP: f32 = 0.335;
@@ -84,11 +97,9 @@ pub fn pack_nibbles(values: &[f32], packed: &mut Vec<u8>) -> f32 {
     dot(&levels, &levels).sqrt().max(1.0).recip()
 }
 
-/// Adds a vector that [`pack_nibbles`] made to `inputs`.
-pub fn unpack_nibbles(packed: &[u8], scale: f32, inputs: &mut Inputs) {
-    inputs.push(NIBBLE_ZERO, scale, |codes| {
-        let (low, high) = codes.split_at_mut(packed.len());
-        low.iter_mut().zip(packed).for_each(|(code, byte)| *code = byte & 15);
-        high.iter_mut().zip(packed).for_each(|(code, byte)| *code = byte >> 4);
-    });
+/// Writes the codes of a vector that [`pack_nibbles`] made.
+pub fn unpack_nibbles(packed: &[u8], codes: &mut [u8]) {
+    let (low, high) = codes.split_at_mut(packed.len());
+    low.iter_mut().zip(packed).for_each(|(code, byte)| *code = byte & 15);
+    high.iter_mut().zip(packed).for_each(|(code, byte)| *code = byte >> 4);
 }

@@ -13,7 +13,7 @@ use crate::encoder::{Encoder, Encoding, Side};
 use crate::{Error, Result};
 
 /// Raise it whenever the same text and model would give other bytes.
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 
 /// Holds the inline tool lists and the recent turns of some thousands of conversations.
 const MEMORY_BYTES: u64 = 32 << 20;

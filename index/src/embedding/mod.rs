@@ -9,14 +9,17 @@ use bytemuck::{Pod, Zeroable};
 pub use embedder::{Embedder, Job};
 
 use crate::encoder::Token;
-use crate::matrix::Inputs;
+use crate::matrix::{Inputs, Matrix};
 use crate::text::{self, Term};
-use crate::vector::{Vector, accumulate, pack_nibbles, unpack_nibbles};
+use crate::vector::{NIBBLE_ZERO, Vector, accumulate, pack_nibbles, unpack_nibbles};
 
 /// Word vectors kept for one text. Half of the public tools have fewer than twelve.
 const MOST_WORDS: usize = 32;
 
-/// A keyword, and the sum of its tokens' vectors.
+/// The last layer mixes the whole text into every token. Taking this much of their mean out leaves more of the word.
+const CONTEXT_REMOVED: f32 = 0.65;
+
+/// A keyword, and the sum of its tokens' vectors less their context.
 pub struct WordVector {
     pub term: Term,
     pub span: Range<usize>,
@@ -26,6 +29,8 @@ pub struct WordVector {
 /// The keywords of `text` that have a vector, in order. In an unspaced script each token counts as a word.
 pub fn word_vectors(text: &str, tokens: &[Token]) -> Vec<WordVector> {
     let mut found: Vec<WordVector> = Vec::new();
+    let mut context = vec![0.0; tokens.first().map_or(0, |token| token.vector.len())];
+    tokens.iter().for_each(|token| accumulate(&mut context, &token.vector, CONTEXT_REMOVED / tokens.len() as f32));
     for word in text::words(text) {
         let spelling = &text[word.span.clone()];
         let first = tokens.partition_point(|token| token.span.end <= word.span.start);
@@ -38,8 +43,11 @@ pub fn word_vectors(text: &str, tokens: &[Token]) -> Vec<WordVector> {
             (word.term.filter(|_| !spelling.starts_with(|c: char| c.is_ascii_digit())), word.span.clone())
         };
         if let Some(term) = term.filter(|_| found.last().is_none_or(|last| last.span != span)) {
-            let mut vector = token.vector.clone();
-            own.for_each(|token| accumulate(&mut vector, &token.vector, 1.0));
+            let mut vector = vec![0.0; context.len()];
+            for token in [token].into_iter().chain(own) {
+                accumulate(&mut vector, &token.vector, 1.0);
+                accumulate(&mut vector, &context, -1.0);
+            }
             found.push(WordVector { term, span, vector });
         }
     }
@@ -72,12 +80,24 @@ impl Embedding {
         Self { vector: Vector::new(vector), words: stored.into(), nibbles: nibbles.into() }
     }
 
-    /// Adds each word's vector to `inputs`.
-    pub fn unpack_words(&self, inputs: &mut Inputs) {
-        let Some(stride) = self.nibbles.len().checked_div(self.words.len()) else { return };
-        for (packed, word) in self.nibbles.chunks(stride).zip(&self.words) {
-            unpack_nibbles(packed, word.scale, inputs);
+    fn packed_words(&self) -> impl Iterator<Item = (&[u8], f32)> {
+        let stride = self.nibbles.len().checked_div(self.words.len()).unwrap_or(1);
+        self.nibbles.chunks(stride).zip(self.words.iter().map(|word| word.scale))
+    }
+
+    /// Adds the vectors of the first `count` words to `inputs`.
+    pub fn unpack_words(&self, inputs: &mut Inputs, count: usize) {
+        for (packed, scale) in self.packed_words().take(count) {
+            inputs.push(NIBBLE_ZERO, scale, |codes| unpack_nibbles(packed, codes));
         }
+    }
+
+    /// The words' vectors, which are `width` long.
+    pub fn word_matrix(&self, width: usize) -> Matrix {
+        let mut codes = vec![0; self.words.len() * width];
+        self.packed_words().zip(codes.chunks_mut(width)).for_each(|((packed, _), codes)| unpack_nibbles(packed, codes));
+        codes.iter_mut().for_each(|code| *code = code.wrapping_sub(NIBBLE_ZERO));
+        Matrix::from_codes(bytemuck::cast_slice(&codes).chunks(width).zip(self.words.iter().map(|word| word.scale)))
     }
 
     fn size(&self) -> usize {

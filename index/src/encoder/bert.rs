@@ -204,8 +204,8 @@ impl Bert {
         if config.position_embedding_type.as_deref().is_some_and(|kind| kind != "absolute") {
             return Err("the built-in encoder reads only absolute position embeddings; try it through fastembed".into());
         }
-        if heads == 0 || !width.is_multiple_of(heads) {
-            return Err("in config.json the attention heads do not divide the hidden size".into());
+        if config.num_hidden_layers == 0 || heads == 0 || !width.is_multiple_of(heads) {
+            return Err("config.json has no layers, or attention heads that do not divide the hidden size".into());
         }
         let optional = |name, width| tensors.info(name).map(|_| tensors.values(name, width)).transpose();
         let mut positions = tensors.values("embeddings.position_embeddings.weight", width)?;
@@ -236,14 +236,15 @@ impl Bert {
         self.positions.len() / self.width()
     }
 
-    /// The last layer's vector for each of `ids`, of which there are at most [`Self::longest_sequence`].
-    pub fn forward(&self, ids: &[u32]) -> Loaded<Vec<f32>> {
+    /// The state after each layer: a vector for each of `ids`, of which there are at most [`Self::longest_sequence`].
+    pub fn forward(&self, ids: &[u32]) -> Loaded<Vec<Vec<f32>>> {
         let width = self.width();
         let mut state = Vec::with_capacity(ids.len() * width);
         for &id in ids {
             state.extend(self.tensors.read(&self.vocabulary, id as usize * width, width)?);
         }
         self.norm.apply(&mut state, &self.positions);
+        let mut states = Vec::with_capacity(self.layers.len());
         for layer in &self.layers {
             let projected = layer.project.apply(&state)?;
             let attended = attend(&projected, width, self.config.num_attention_heads, self.distance_bias.as_ref());
@@ -257,7 +258,8 @@ impl Bert {
             }
             state = layer.contract.apply(&expanded)?;
             layer.norms[1].apply(&mut state, &merged);
+            states.push(state.clone());
         }
-        Ok(state)
+        Ok(states)
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::{Encoder, Encoding, Loaded, Prefixes, Side, Tokens, http_client};
+use super::{Encoder, Encoding, Loaded, Prefixes, Side, http_client};
 use crate::text::head;
 use crate::{EngineOptions, Error, Result};
 
@@ -98,10 +98,6 @@ impl Endpoint {
 impl Encoder for Endpoint {
     fn id(&self) -> &str {
         &self.id
-    }
-
-    fn tokens(&self) -> Tokens {
-        Tokens::Absent
     }
 
     fn batch_size(&self) -> usize {

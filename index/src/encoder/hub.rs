@@ -277,3 +277,63 @@ fn write(path: &Path, text: &str) -> io::Result<()> {
     fs::write(&draft, text)?;
     fs::rename(draft, path)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+    use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+    use super::*;
+    use crate::encoder::mock::{header, response, serve};
+
+    const WEIGHTS: &[u8] = b"0123456789 the weights of a very small model";
+
+    /// A hub with one file, whose downloads break off after `allowed` bytes. Also returns its count of requests.
+    fn repository(cache: &Path, allowed: usize, offline: bool) -> (Repository, Arc<AtomicUsize>) {
+        let requests = Arc::new(AtomicUsize::new(0));
+        let counted = requests.clone();
+        let etag: String = Sha256::digest(WEIGHTS).iter().map(|byte| format!("{byte:02x}")).collect();
+        let endpoint = serve(move |head, _| {
+            counted.fetch_add(1, SeqCst);
+            let start = header(head, "range: bytes=").map_or(0, |range| range.trim_end_matches('-').parse().unwrap());
+            let status = if !head.contains("/weights ") { 404 } else { [200, 206][usize::from(start > 0)] };
+            let body = if head.starts_with("get") { &WEIGHTS[start..] } else { &[] };
+            let mut answer = response(status, &format!("x-repo-commit: abc\r\netag: \"{etag}\"\r\n"), body);
+            answer.truncate(answer.len() - body.len().saturating_sub(allowed));
+            answer
+        });
+        (Repository::new("team/model", Hub { endpoint, cache: cache.into(), token: None, offline }), requests)
+    }
+
+    fn fetch(repository: &Repository) -> Loaded<Vec<u8>> {
+        Ok(fs::read(repository.find("weights")?.unwrap())?)
+    }
+
+    #[test]
+    fn a_broken_download_fails_clearly_and_then_resumes() {
+        let cache = tempfile::tempdir().unwrap();
+        let (hub, _) = repository(cache.path(), 10, false);
+        assert!(fetch(&hub).unwrap_err().to_string().contains("/team/model/resolve/main/weights"));
+        assert_eq!(fetch(&hub).unwrap(), WEIGHTS);
+    }
+
+    #[test]
+    fn what_is_cached_needs_no_network() {
+        let cache = tempfile::tempdir().unwrap();
+        let (hub, requests) = repository(cache.path(), usize::MAX, false);
+        let ask = || (fetch(&hub).unwrap(), hub.find("absent").unwrap(), requests.load(SeqCst));
+        assert_eq!(ask(), (WEIGHTS.to_vec(), None, 3));
+        assert_eq!(ask(), (WEIGHTS.to_vec(), None, 3));
+    }
+
+    #[test]
+    fn a_damaged_file_is_fetched_again_or_reported() {
+        let cache = tempfile::tempdir().unwrap();
+        let (hub, _) = repository(cache.path(), usize::MAX, false);
+        fs::write(hub.find("weights").unwrap().unwrap(), "rubbish").unwrap();
+        let (offline, requests) = repository(cache.path(), usize::MAX, true);
+        assert!(fetch(&offline).unwrap_err().to_string().contains("is damaged"));
+        assert_eq!(requests.load(SeqCst), 0);
+        assert_eq!(fetch(&hub).unwrap(), WEIGHTS);
+    }
+}

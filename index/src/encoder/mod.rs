@@ -6,7 +6,11 @@ mod builtin;
 mod checkpoint;
 mod endpoint;
 mod hub;
+#[cfg(test)]
+mod mock;
 mod onnx;
+#[cfg(test)]
+mod tests;
 mod tokenizer;
 
 use std::ops::Range;
@@ -39,21 +43,19 @@ pub struct Token {
     pub vector: Vec<f32>,
 }
 
-/// What an encoder's token vectors are good for.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Tokens {
-    Absent,
-    /// They can be matched with each other.
-    Matchable,
-    /// A text's vector is also their mean, so a part of the text can be pooled without another pass.
-    Poolable,
-}
-
 pub trait Encoder: Send + Sync {
     /// Changes whenever the vectors would.
     fn id(&self) -> &str;
 
-    fn tokens(&self) -> Tokens;
+    /// The length of its token vectors, if it has them.
+    fn token_width(&self) -> Option<usize> {
+        None
+    }
+
+    /// Whether a text's vector is the mean of its tokens', so that a part of the text needs no pass of its own.
+    fn pools_by_mean(&self) -> bool {
+        false
+    }
 
     /// How many texts are worth passing in one call.
     fn batch_size(&self) -> usize;

@@ -10,7 +10,7 @@ use ort::environment::Environment;
 use parking_lot::Mutex;
 
 use super::hub::Files;
-use super::{Encoder, Encoding, Loaded, Prefixes, Side, Tokens};
+use super::{Encoder, Encoding, Loaded, Prefixes, Side};
 use crate::{Error, Result};
 
 pub struct Onnx {
@@ -92,10 +92,6 @@ fn fetch(info: &ModelInfo<EmbeddingModel>) -> Loaded<UserDefinedEmbeddingModel> 
 impl Encoder for Onnx {
     fn id(&self) -> &str {
         &self.id
-    }
-
-    fn tokens(&self) -> Tokens {
-        Tokens::Absent
     }
 
     fn batch_size(&self) -> usize {

@@ -10,7 +10,7 @@ use super::segment::Segment;
 use crate::vector::Vector;
 
 /// Below this many rows the exact scan is faster than a search of the graph.
-pub const FEWEST_ROWS: usize = 50_000;
+pub const FEWEST_ROWS: usize = if cfg!(test) { 1_000 } else { 50_000 };
 
 const LINKS: usize = 16;
 const LAYERS: usize = 16;

@@ -8,8 +8,11 @@ mod graph;
 mod postings;
 mod search;
 mod segment;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashMap;
+use std::hash::{BuildHasherDefault, Hasher};
 use std::sync::Arc;
 
 pub use compaction::Compactor;
@@ -31,6 +34,20 @@ pub trait Row: Send + Sync + 'static {
 
     /// Each distinct term, with its frequency.
     fn terms(&self) -> impl Iterator<Item = (Term, u32)>;
+}
+
+/// A term is a hash already, and a ranking looks up a thousand of them.
+#[derive(Default)]
+struct TermHasher(u64);
+
+impl Hasher for TermHasher {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0 = bytes.iter().fold(self.0, |hash, &byte| hash << 8 | u64::from(byte));
+    }
+
+    fn finish(&self) -> u64 {
+        self.0 << 32 | self.0
+    }
 }
 
 /// A segment, and which of its rows one snapshot still has.
@@ -61,25 +78,26 @@ pub struct Store<T> {
     /// In the order of their keys.
     parts: Vec<Part<T>>,
     /// In how many live rows each term occurs.
-    row_counts: imbl::HashMap<Term, u32>,
+    row_counts: imbl::GenericHashMap<Term, u32, BuildHasherDefault<TermHasher>, imbl::shared_ptr::DefaultSharedPtr>,
+    len: usize,
     total_length: u64,
 }
 
 impl<T> Clone for Store<T> {
     fn clone(&self) -> Self {
-        Self { parts: self.parts.clone(), row_counts: self.row_counts.clone(), total_length: self.total_length }
+        Self { parts: self.parts.clone(), row_counts: self.row_counts.clone(), ..*self }
     }
 }
 
 impl<T> Default for Store<T> {
     fn default() -> Self {
-        Self { parts: Vec::new(), row_counts: imbl::HashMap::new(), total_length: 0 }
+        Self { parts: Vec::new(), row_counts: Default::default(), len: 0, total_length: 0 }
     }
 }
 
 impl<T: Row> Store<T> {
     pub fn len(&self) -> usize {
-        self.parts.iter().map(|part| part.live_count).sum()
+        self.len
     }
 
     pub fn rows(&self) -> impl Iterator<Item = &Arc<T>> {
@@ -103,7 +121,7 @@ impl<T: Row> Store<T> {
     }
 
     /// The mean of the rows' summed term frequencies.
-    pub fn mean_length(&self) -> f32 {
+    fn mean_length(&self) -> f32 {
         (self.total_length as f32 / self.len().max(1) as f32).max(1.0)
     }
 
@@ -117,6 +135,7 @@ impl<T: Row> Store<T> {
             self.total_length += u64::from(frequency);
         }
         added.into_iter().for_each(|(term, count)| *self.row_counts.entry(term).or_default() += count);
+        self.len += rows.len();
         let live = vec![true; rows.len()];
         self.parts.push(Part::new(Segment::build(rows)?, live));
         Ok(())
@@ -127,6 +146,7 @@ impl<T: Row> Store<T> {
         let part = &mut self.parts[at];
         Arc::make_mut(&mut part.live)[row] = false;
         part.live_count -= 1;
+        self.len -= 1;
         let removed = part.segment.rows[row].clone();
         if part.live_count == 0 {
             self.parts.remove(at);

@@ -66,7 +66,9 @@ static ADVICE: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Opens a second list in the same sentence.
 static REPEATED: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?i)\band (?:it )?(?:is not|isn['’]t|not) (?:meant |intended )?for\b|也?不(?:适用于|用于|处理|支持|提供|能)")
+    pattern(
+        r"(?i)\band (?:it )?(?:is not|isn['’]t|not) (?:meant |intended )?for\b|也?不(?:适用于|用于|处理|支持|提供|能)",
+    )
 });
 
 static SEPARATOR: LazyLock<Regex> = LazyLock::new(|| {

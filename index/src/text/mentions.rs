@@ -47,7 +47,10 @@ impl Mentions {
 /// Whether `word` is spelt as only code is.
 fn is_identifier(word: &str) -> bool {
     let hump = word.chars().zip(word.chars().skip(1)).any(|(a, b)| a.is_lowercase() && b.is_uppercase());
-    hump || word.contains(['_', '.', '-'])
+    // Prose has hyphens too, mostly beside a short word: follow-up, e-mail, to-do, check-out.
+    let is_compound =
+        |(a, b): (&str, &str)| b.contains('-') || (a.len() > 2 && b.len() > 2 && !matches!(b, "out" | "off"));
+    hump || word.contains(['_', '.']) || word.split_once('-').is_some_and(is_compound)
 }
 
 /// Whether the text around a plain word makes it a name: `` `search` ``, `/search`, "the search tool".
@@ -77,6 +80,8 @@ mod tests {
             ("try `search` first", "search", true),
             ("use the search tool", "search", true),
             ("/search cats", "search", true),
+            ("run pdf-export", "pdf-export", true),
+            ("write a follow-up", "follow-up", false),
             ("search for cats", "search", false),
             ("open /search/index", "search", false),
             ("call invoice_lookup_v2", "invoice_lookup", false),

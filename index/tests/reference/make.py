@@ -1,6 +1,6 @@
 """Writes vectors.json: sentence vectors from a float64 NumPy forward pass that shares no code with the encoder.
 
-Needs numpy, scipy, safetensors, tokenizers and huggingface_hub. Run it from anywhere, with no arguments.
+Needs numpy, scipy, safetensors, tokenizers<1 and huggingface_hub. Run it from anywhere, with no arguments.
 """
 
 import json
@@ -52,7 +52,7 @@ class Model:
     def __init__(self, name: str) -> None:
         self.config = json.loads(Path(hf_hub_download(name, "config.json")).read_text())
         self.tokenizer = Tokenizer.from_file(hf_hub_download(name, "tokenizer.json"))
-        self.tokenizer.padding = None
+        self.tokenizer.no_padding()
         self.weights = {}
         for key, tensor in load_file(hf_hub_download(name, "model.safetensors")).items():
             for theirs, berts in RENAMES.items():

@@ -1,0 +1,209 @@
+//! From an observation and weights to a ranking, in stages that are fitted one after another.
+
+use super::observation::{Candidate, Observation};
+use super::signals::{Calibration, FollowUp, Gate, Match, Signals, Taught};
+use super::{Hit, Ranking, Weights, highest, sigmoid, softmax_shares};
+
+/// What the tool calls and results can add to a logit: enough to order equals, too little to displace the request.
+const EVIDENCE_WEIGHT: f32 = 1.0;
+
+/// What repeating a labelled request adds to a logit, or takes from it. It outweighs the rest, so a correction holds.
+const REPEAT_WEIGHT: f32 = 12.0;
+
+/// An exclusion turns a request away when its logit leads its owner's by this much, and its words are really there.
+/// The margin was chosen on `evalsets/exclusions`.
+const EXCLUSION_MARGIN: f32 = 2.0;
+const EXCLUSION_FLOOR: f32 = 0.3;
+
+/// With this many examples a skill's ground is mapped, and abstention goes by them. A manifest's few cover too little.
+const WELL_COVERED: f32 = 16.0;
+
+/// Each candidate's logit at each stage.
+pub struct Stages<'a> {
+    observation: &'a Observation,
+    weights: &'a Weights,
+    /// For the last message alone.
+    pub matching: Vec<f32>,
+    /// For the earlier turns alone.
+    pub history: Vec<f32>,
+    pub follow_up: FollowUp,
+    /// The two together.
+    pub prior: Vec<f32>,
+    pub taught: Vec<Taught>,
+    /// With examples and evidence.
+    pub logits: Vec<f32>,
+    excluded_by: Vec<Option<&'a str>>,
+    /// Softmax shares, in which excluded candidates have no part.
+    shares: Vec<f32>,
+}
+
+impl<'a> Stages<'a> {
+    pub fn new(observation: &'a Observation, weights: &'a Weights) -> Self {
+        let candidates = &observation.candidates;
+        let each = |value: &dyn Fn(usize, &Candidate) -> f32| -> Vec<f32> {
+            candidates.iter().enumerate().map(|(at, candidate)| value(at, candidate)).collect()
+        };
+        let matching = each(&|_, candidate| candidate.matching.logit(&weights.matching));
+        let history = each(&|_, candidate| candidate.history.logit(&weights.history));
+        let follow_up = FollowUp {
+            bias: 1.0,
+            best_match: highest(&matching) / 5.0,
+            length: (observation.terms as f32).ln_1p(),
+            continuity: observation.continuity,
+            best_history: candidates.iter().map(|candidate| candidate.history.user_cosine).fold(0.0, f32::max),
+        };
+        let leaning = sigmoid(follow_up.logit(&weights.follow_up));
+        let prior = each(&|at, _| matching[at] + leaning * history[at]);
+
+        let best_prior = highest(&prior);
+        let with_prior = |at: usize| {
+            let signals = candidates[at].teaching.signals;
+            let trust = signals.has_examples;
+            Taught {
+                prior_logit: trust * matching[at] / 5.0,
+                prior_lead: trust * (prior[at] - best_prior) / 5.0,
+                ..signals
+            }
+        };
+        let taught: Vec<Taught> = (0..candidates.len()).map(with_prior).collect();
+        let logits = each(&|at, candidate| prior[at] + taught[at].logit(&weights.taught) + candidate.fixed_logit());
+
+        let excluded_by: Vec<_> = candidates.iter().map(|candidate| candidate.excluded_by(weights)).collect();
+        let shares = softmax_shares(&each(&|at, _| if excluded_by[at].is_some() { -1e4 } else { logits[at] }), 1.0);
+        Self { observation, weights, matching, history, follow_up, prior, taught, logits, excluded_by, shares }
+    }
+
+    /// The candidate with the highest logit that no exclusion turns away.
+    fn best(&self) -> Option<usize> {
+        let allowed = (0..self.logits.len()).rev().filter(|&at| self.excluded_by[at].is_none());
+        allowed.max_by(|&a, &b| self.logits[a].total_cmp(&self.logits[b]))
+    }
+
+    pub fn calibration(&self) -> Vec<Calibration> {
+        let list = Calibration {
+            bias: 1.0,
+            share: 0.0,
+            best_share: highest(&self.shares).ln(),
+            best_match: self.follow_up.best_match,
+            clauses: (self.observation.clauses as f32).ln(),
+            length: self.follow_up.length,
+        };
+        let (best_logit, best_share) = (self.best().map_or(0.0, |best| self.logits[best]), list.best_share);
+        self.logits.iter().map(|logit| Calibration { share: best_share + logit - best_logit, ..list }).collect()
+    }
+
+    /// `None` when there is no candidate to judge by.
+    pub fn gate(&self) -> Option<Gate> {
+        let (best, candidates) = (self.best()?, &self.observation.candidates);
+        let (matching, examples) = (candidates[best].matching, self.taught[best]);
+        let covered = |candidate: &Candidate| (candidate.teaching.examples as f32 / WELL_COVERED).min(1.0);
+        let taught =
+            covered(&candidates[best]).min(candidates.iter().map(covered).sum::<f32>() / candidates.len() as f32);
+        let (best_match, length) = (self.matching[best] / 5.0, self.follow_up.length);
+        let catalog_size = (self.observation.catalog_size as f32).ln();
+        let (best_share, small_talk, untaught) = (self.shares[best].ln(), self.observation.small_talk, 1.0 - taught);
+        Some(Gate {
+            bias: 1.0,
+            history: (self.prior[best] - self.matching[best]).max(0.0).ln_1p(),
+            catalog_size,
+            best_match: untaught * best_match,
+            best_share: untaught * best_share,
+            cosine: untaught * matching.cosine,
+            keywords: untaught * matching.keywords,
+            name_words: untaught * matching.name_words,
+            request_words: untaught * matching.request_words,
+            length: untaught * length,
+            small_talk: untaught * small_talk,
+            taught,
+            taught_match: taught * best_match,
+            taught_share: taught * best_share,
+            taught_length: taught * length,
+            taught_small_talk: taught * small_talk,
+            nearest_example: examples.nearest_example,
+            near_examples: examples.near_examples,
+            centroid: examples.centroid,
+            example_keywords: examples.example_keywords,
+            nearest_wording: examples.nearest_wording,
+            vote: examples.vote,
+        })
+    }
+
+    /// The probability that anything fits, and whether that is enough.
+    fn verdict(&self) -> (f32, bool) {
+        if self.observation.candidates.iter().any(|candidate| candidate.named) {
+            return (1.0, true);
+        }
+        let (Some(best), Some(gate), false) = (self.best(), self.gate(), self.observation.is_blank) else {
+            return (0.0, false);
+        };
+        let repeat = self.observation.candidates[best].teaching.repeat - self.observation.refusal;
+        let logit = gate.logit(&self.weights.gate) + 2.0 * REPEAT_WEIGHT * repeat;
+        (sigmoid(logit), logit >= self.weights.threshold(&gate))
+    }
+
+    pub fn ranking(&self, explain: bool) -> Ranking {
+        let (candidates, cutoff) = (&self.observation.candidates, self.weights.cutoff);
+        let (confidence, fits) = self.verdict();
+        let calibrated: Vec<f32> =
+            self.calibration().iter().map(|signals| sigmoid(signals.logit(&self.weights.calibration))).collect();
+        let best = self.best();
+        let score = |at: usize| match &candidates[at] {
+            _ if self.excluded_by[at].is_some() => 0.0,
+            Candidate { named: true, .. } => calibrated[best.unwrap_or(at)].max(cutoff),
+            _ if !fits => calibrated[at] * confidence,
+            Candidate { teaching, .. } if teaching.repeat < 0.0 => calibrated[at] * (1.0 + teaching.repeat),
+            Candidate { has_task, .. } if *has_task || best == Some(at) => calibrated[at].max(cutoff),
+            _ => calibrated[at],
+        };
+        let hit = |at: usize| Hit {
+            id: candidates[at].entry.id,
+            score: score(at),
+            named: candidates[at].named,
+            excluded_by: self.excluded_by[at].map(str::to_owned),
+            signals: if explain { self.explain(at) } else { Vec::new() },
+        };
+        let mut hits: Vec<(Hit, f32)> = (0..candidates.len()).map(|at| (hit(at), self.logits[at])).collect();
+        let class = |hit: &Hit| (hit.excluded_by.is_some(), !hit.named);
+        hits.sort_by(|(a, a_logit), (b, b_logit)| {
+            class(a).cmp(&class(b)).then(b.score.total_cmp(&a.score)).then(b_logit.total_cmp(a_logit))
+        });
+        Ranking { hits: hits.into_iter().map(|(hit, _)| hit).collect(), fits, confidence, cutoff }
+    }
+
+    fn explain(&self, at: usize) -> Vec<(&'static str, f32)> {
+        let candidate = &self.observation.candidates[at];
+        let others = [
+            ("history", self.prior[at] - self.matching[at]),
+            ("evidence", EVIDENCE_WEIGHT * candidate.evidence),
+            ("examples", self.taught[at].logit(&self.weights.taught)),
+            ("repeat", REPEAT_WEIGHT * candidate.teaching.repeat),
+        ];
+        candidate.matching.shares(&self.weights.matching).chain(others).filter(|&(_, share)| share != 0.0).collect()
+    }
+}
+
+impl Candidate {
+    /// The part of the logit that is a rule, and not fitted.
+    pub fn fixed_logit(&self) -> f32 {
+        EVIDENCE_WEIGHT * self.evidence + REPEAT_WEIGHT * self.teaching.repeat
+    }
+
+    /// The exclusion that matches the request better than the skill does.
+    fn excluded_by(&self, weights: &Weights) -> Option<&str> {
+        // An exclusion has no parameters, so it borrows its owner's, and they decide nothing.
+        let Match { parameter_words, parameter_count, detail_keywords, .. } = self.matching;
+        let logit = |item: &Match| {
+            Match { parameter_words, parameter_count, detail_keywords, ..*item }.logit(&weights.matching)
+        };
+        let bar =
+            self.matching.logit(&weights.matching) + EXCLUSION_MARGIN + REPEAT_WEIGHT * self.teaching.repeat.max(0.0);
+        let taught = self.teaching.signals.nearest_example / self.teaching.signals.has_examples.max(f32::MIN_POSITIVE);
+        let is_present = |item: &Match| {
+            item.cosine.max(item.name_words).max(item.name_covered) >= EXCLUSION_FLOOR && item.cosine >= taught - 0.1
+        };
+        let items =
+            self.entry.exclusions.iter().zip(&self.exclusions).filter(|(_, item)| !self.named && is_present(item));
+        let best = items.map(|((text, _), item)| (text.as_str(), logit(item))).max_by(|a, b| a.1.total_cmp(&b.1));
+        best.filter(|&(_, logit)| logit > bar).map(|(text, _)| text)
+    }
+}

@@ -1,0 +1,168 @@
+//! What labelled requests say about each candidate.
+
+use std::sync::Arc;
+
+use super::signals::Taught;
+use super::{RankOptions, softmax_shares};
+use crate::entry::Entry;
+use crate::lessons::{Lesson, Source};
+use crate::request::Passage;
+use crate::text::Term;
+use crate::vector::Vector;
+use crate::{Encoded, Index, linear};
+
+/// The lessons that are read for one skill: those with the highest ids.
+const MOST_LESSONS: usize = 64;
+
+/// With this many examples, a skill's score has moved half way from its description to them.
+const HALF_TAUGHT: f32 = 2.0;
+
+/// The vote's kernel falls by a factor of e when the cosine falls by the inverse of this.
+const KERNEL_SHARPNESS: f32 = 3.0;
+const RIDGE: f32 = 0.3;
+const NEIGHBOUR_SHARPNESS: f32 = 12.0;
+
+/// From this similarity a request starts to count as a repeat of a labelled one.
+const REPEAT: f32 = 0.8;
+
+/// A candidate's examples, as they bear on one request.
+#[derive(Clone, Debug, Default)]
+pub struct Teaching {
+    /// Without the prior's signals, which depend on weights.
+    pub signals: Taught,
+    pub examples: usize,
+    /// Up to 1 when the request repeats one that used the skill, and down to -1 when it was wrong for it.
+    pub repeat: f32,
+}
+
+/// Terms with their idf among lessons, scaled to length one.
+struct Wording(Vec<(Term, f32)>);
+
+impl Wording {
+    fn new(index: &Index, passage: &Passage) -> Self {
+        let mut terms: Vec<_> = passage.terms.iter().map(|&term| (term, index.lessons.idf(term))).collect();
+        let length = terms.iter().map(|(_, idf)| idf * idf).sum::<f32>().sqrt();
+        terms.iter_mut().for_each(|(_, idf)| *idf /= length);
+        Self(terms)
+    }
+
+    fn cosine(&self, other: &Self) -> f32 {
+        let (mut left, mut right, mut sum) = (0, 0, 0.0);
+        while let (Some(a), Some(b)) = (self.0.get(left), other.0.get(right)) {
+            sum += if a.0 == b.0 { a.1 * b.1 } else { 0.0 };
+            left += usize::from(a.0 <= b.0);
+            right += usize::from(b.0 <= a.0);
+        }
+        sum
+    }
+}
+
+struct Neighbour<'a> {
+    lesson: &'a Lesson,
+    wording: f32,
+    /// Its coefficient in the ridge regression.
+    vote: f32,
+    share: f32,
+    repeat: f32,
+}
+
+pub struct Teacher<'a> {
+    index: &'a Index,
+    request: &'a Encoded,
+    options: &'a RankOptions<'a>,
+    wording: Wording,
+    neighbours: Vec<Neighbour<'a>>,
+}
+
+impl<'a> Teacher<'a> {
+    pub fn new(index: &'a Index, request: &'a Encoded, options: &'a RankOptions, lessons: &[&'a Arc<Lesson>]) -> Self {
+        let cosine = |a: &Passage, b: &Passage| index.engine().cosine(&a.vector, &b.vector);
+        let kernel = |cosine: f32, wording: f32| f64::from((KERNEL_SHARPNESS * (cosine - 1.0)).exp() + wording) / 2.0;
+        let own = Wording::new(index, &request.query);
+        let wordings: Vec<Wording> = lessons.iter().map(|lesson| Wording::new(index, &lesson.passage)).collect();
+        let likeness: Vec<(f32, f32)> = lessons
+            .iter()
+            .zip(&wordings)
+            .map(|(lesson, wording)| (cosine(&request.query, &lesson.passage), own.cosine(wording)))
+            .collect();
+
+        let mut gram = vec![0.0; lessons.len() * lessons.len()];
+        for (row, (lesson, wording)) in lessons.iter().zip(&wordings).enumerate() {
+            for (column, other) in lessons[..row].iter().enumerate() {
+                gram[row * lessons.len() + column] =
+                    kernel(cosine(&lesson.passage, &other.passage), wording.cosine(&wordings[column]));
+            }
+            gram[row * lessons.len() + row] = f64::from(1.0 + RIDGE);
+        }
+        let mut votes: Vec<f64> = likeness.iter().map(|&(cosine, wording)| kernel(cosine, wording)).collect();
+        linear::solve(&mut gram, &mut votes);
+
+        let nearness: Vec<f32> = likeness.iter().map(|(cosine, wording)| cosine + wording / 2.0).collect();
+        let shares = softmax_shares(&nearness, NEIGHBOUR_SHARPNESS);
+        let neighbour = |at: usize| {
+            let (cosine, wording) = likeness[at];
+            let similarity = if request.query.vector.is_empty() { wording } else { cosine };
+            let repeat = ((similarity - REPEAT) / (1.0 - REPEAT)).clamp(0.0, 1.0).powi(4);
+            Neighbour { lesson: lessons[at], wording, vote: votes[at] as f32, share: shares[at], repeat }
+        };
+        Self { index, request, options, wording: own, neighbours: (0..lessons.len()).map(neighbour).collect() }
+    }
+
+    /// Up to 1 when the request repeats one that nothing fitted.
+    pub fn refusal(&self) -> f32 {
+        self.neighbours.iter().filter(|near| near.lesson.is_refusal()).map(|near| near.repeat).fold(0.0, f32::max)
+    }
+
+    pub fn teach(&self, entry: &Entry) -> Teaching {
+        let is_own = |lesson: &Lesson| !matches!(lesson.source, Source::Document(id) if id != entry.id);
+        let lessons = self.index.lessons_about.get(&*entry.name).iter().rev();
+        let lessons =
+            lessons.filter(|lesson| lesson.label(&entry.name) > 0.0 && is_own(lesson) && self.options.admits(lesson));
+        let examples: Vec<&Passage> = lessons.take(MOST_LESSONS).map(|lesson| &lesson.passage).collect();
+
+        let mut signals = if examples.is_empty() { Taught::default() } else { self.compare(entry, &examples) };
+        let (mut used, mut wrong, mut share) = (0f32, 0f32, 0.0);
+        for near in &self.neighbours {
+            let label = near.lesson.label(&entry.name);
+            signals.vote += label * near.vote;
+            if label > 0.0 {
+                signals.nearest_wording = signals.nearest_wording.max(signals.has_examples * near.wording);
+                (used, share) = (used.max(near.repeat), share + near.share);
+            } else if label < 0.0 {
+                wrong = wrong.max(near.repeat);
+            }
+        }
+        signals.neighbours = signals.has_examples * (100.0 * share).ln_1p() / 5.0;
+        Teaching { signals, examples: examples.len(), repeat: used - wrong }
+    }
+
+    fn compare(&self, entry: &Entry, examples: &[&Passage]) -> Taught {
+        let (engine, query) = (self.index.engine(), &self.request.query);
+        let count = examples.len() as f32;
+        let trust = count / (count + HALF_TAUGHT);
+        let mut cosines: Vec<f32> =
+            examples.iter().map(|example| engine.cosine(&query.vector, &example.vector)).collect();
+        cosines.sort_by(|a, b| b.total_cmp(a));
+        cosines.truncate(3);
+        let centroid =
+            Vector::mean(examples.iter().map(|example| &example.vector).chain([&entry.card.embedding.vector]));
+        let whole = engine.cosine(&query.vector, &centroid);
+        let by_clause = self.request.clauses.iter().map(|clause| engine.cosine(&clause.vector, &centroid));
+
+        let mut counts = vec![0f32; query.terms.len()];
+        let shared =
+            examples.iter().flat_map(|example| &example.terms).filter_map(|term| query.terms.binary_search(term).ok());
+        shared.for_each(|at| counts[at] += 1.0);
+        let known =
+            counts.iter().zip(&self.wording.0).map(|(&seen, &(_, idf))| (seen / (seen + 0.5 + count / 20.0), idf));
+        Taught {
+            has_examples: trust,
+            centroid: trust * whole,
+            nearest_example: trust * cosines[0],
+            near_examples: trust * cosines.iter().sum::<f32>() / cosines.len() as f32,
+            clause_centroid: trust * by_clause.fold(whole, f32::max),
+            example_keywords: trust * super::weighted_mean(known),
+            ..Taught::default()
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! Late interaction: each word of a skill takes its best cosine among the request's words, and the other way round.
+
+use rten_simd::SimdOp;
+use rten_vecmath::MaxNum;
+
+use super::signals::Match;
+use super::{softmax_shares, weighted_mean};
+use crate::Result;
+use crate::entry::{Card, Entry};
+use crate::matrix::Inputs;
+use crate::request::Words;
+use crate::store::Store;
+
+/// How sharply the candidates compete for a word of the request: a lead of 0.1 in cosine triples a share.
+const SHARPNESS: f32 = 12.0;
+
+/// What parameters are taken to match for a skill that has none, as a share of what the description does.
+const TYPICAL_PARAMETER_MATCH: f32 = 0.7;
+
+fn best(cosines: &[f32]) -> f32 {
+    MaxNum::new(cosines).dispatch().max(0.0)
+}
+
+/// Raises each of `most` to the highest value in its column of `rows`.
+fn raise(most: &mut [f32], rows: &[f32]) {
+    for row in rows.chunks(most.len()) {
+        most.iter_mut().zip(row).for_each(|(most, &cosine)| *most = if cosine > *most { cosine } else { *most });
+    }
+}
+
+/// Fills in each card's word signals.
+pub fn compare(entries: &Store<Entry>, cards: &[&Card], request: &Words, signals: &mut [Match]) -> Result<()> {
+    let rows = cards.iter().map(|card| card.embedding.words.len() + card.parameters.words.len()).sum();
+    let mut inputs = Inputs::with_capacity(rows, request.width);
+    for card in cards {
+        card.embedding.unpack_words(&mut inputs, usize::MAX);
+        card.parameters.unpack_words(&mut inputs, usize::MAX);
+    }
+    let cosines = request.vectors.multiply(&inputs)?;
+
+    let columns = request.terms.len();
+    let idfs: Vec<f32> = request.terms.iter().map(|&term| entries.idf(term)).collect();
+    let (mut by_description, mut by_anything) = (Vec::new(), Vec::new());
+    let mut rest = cosines.as_slice();
+    for (card, signals) in cards.iter().zip(&mut *signals) {
+        let [own, parameters] = [&card.embedding, &card.parameters].map(|embedding| {
+            let rows = rest.split_off(..embedding.words.len() * columns).unwrap_or_default();
+            let matches =
+                rows.chunks(columns).zip(&embedding.words).map(|(row, word)| (best(row), entries.idf(word.term)));
+            (rows, matches.collect::<Vec<_>>())
+        });
+        signals.name_words = weighted_mean(own.1.iter().copied().take(card.name_words));
+        signals.description_words = weighted_mean(own.1);
+        let typical = TYPICAL_PARAMETER_MATCH * signals.description_words;
+        signals.parameter_words = if parameters.1.is_empty() { typical } else { weighted_mean(parameters.1) };
+        let mut most = vec![0.0; columns];
+        raise(&mut most, own.0);
+        by_description.push(most.clone());
+        raise(&mut most, parameters.0);
+        signals.request_words = weighted_mean(most.iter().copied().zip(idfs.iter().copied()));
+        by_anything.push(most);
+    }
+    for ((signals, anything), description) in signals.iter_mut().zip(won(&by_anything)).zip(won(&by_description)) {
+        (signals.words_won, signals.description_words_won) = (anything, description);
+    }
+    Ok(())
+}
+
+/// The log of each card's shares of the request's words. A word that no card matches well counts for little.
+fn won(matches: &[Vec<f32>]) -> Vec<f32> {
+    let mut sums = vec![1e-4; matches.len()];
+    for word in 0..matches.first().map_or(0, Vec::len) {
+        let column: Vec<f32> = matches.iter().map(|card| card[word]).collect();
+        let worth = best(&column).powi(2);
+        sums.iter_mut().zip(softmax_shares(&column, SHARPNESS)).for_each(|(sum, share)| *sum += worth * share);
+    }
+    sums.into_iter().map(|sum: f32| sum.ln() / 5.0).collect()
+}
+
+/// For each turn, how close the words of each card's name come to the turn's.
+pub fn names_in_turns(entries: &Store<Entry>, cards: &[&Card], turns: &[Option<&Words>]) -> Result<Vec<Vec<f32>>> {
+    let Some(first) = turns.iter().flatten().next() else { return Ok(vec![vec![0.0; cards.len()]; turns.len()]) };
+    let mut inputs = Inputs::with_capacity(cards.iter().map(|card| card.name_words).sum(), first.width);
+    cards.iter().for_each(|card| card.embedding.unpack_words(&mut inputs, card.name_words));
+    let idfs =
+        |card: &&Card| card.embedding.words[..card.name_words].iter().map(|word| entries.idf(word.term)).collect();
+    let idfs: Vec<Vec<f32>> = cards.iter().map(idfs).collect();
+    let in_turn = |turn: &Option<&Words>| {
+        let Some(turn) = turn else { return Ok(vec![0.0; cards.len()]) };
+        let cosines = turn.vectors.multiply(&inputs)?;
+        let mut rows = cosines.chunks(turn.terms.len()).map(best);
+        Ok(idfs.iter().map(|idfs| weighted_mean(idfs.iter().zip(&mut rows).map(|(&idf, best)| (best, idf)))).collect())
+    };
+    turns.iter().map(in_turn).collect()
+}
