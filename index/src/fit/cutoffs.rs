@@ -16,7 +16,7 @@ pub const MOST_DELIVERED: usize = 8;
 /// ground, so refusing what lies outside it is worth more.
 const REFUSED_IN_SMALL: f32 = 0.012;
 const REFUSED_IN_LARGE: f32 = 0.005;
-const REFUSED_WHEN_TAUGHT: f32 = 0.037;
+const REFUSED_WHEN_TAUGHT: f32 = 0.036;
 
 /// The gate's `taught` signal from which a case counts as having many examples, and below which as having few.
 const WELL_TAUGHT: f32 = 0.5;

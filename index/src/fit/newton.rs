@@ -8,6 +8,9 @@ use crate::vector::{accumulate, dot};
 
 const MOST_STEPS: usize = 30;
 
+/// Far from the minimum the loss is nearly straight, and a full step can be a million times too long.
+const MOST_HALVINGS: i32 = 24;
+
 /// A step that improves the loss by less than this share of it is the last.
 const TOLERANCE: f64 = 1e-5;
 
@@ -116,7 +119,7 @@ pub fn minimize(lists: &[List], weights: &mut [f32], anchor: &[f32], pull: f32) 
             let there = Slope::new(lists, &moved, anchor, pull);
             (there.loss < slope.loss).then_some((moved, there))
         };
-        let Some((moved, there)) = (0..8).find_map(try_step) else { return };
+        let Some((moved, there)) = (0..MOST_HALVINGS).find_map(try_step) else { return };
         weights.copy_from_slice(&moved);
         if slope.loss - there.loss < TOLERANCE * slope.loss {
             return;

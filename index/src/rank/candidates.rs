@@ -6,7 +6,7 @@ use super::RankOptions;
 use crate::entry::Entry;
 use crate::lessons::{Lesson, Source};
 use crate::request::Passage;
-use crate::store::{Row, Search};
+use crate::store::{Row, Search, Statistics};
 use crate::{Encoded, Id, Index, Result};
 
 /// How many rows each kind of search proposes. Together they give about 45 skills; twice as many gain nothing.
@@ -27,6 +27,7 @@ pub struct Proposal<'a> {
     /// The labelled requests nearest to this one.
     pub neighbours: Vec<&'a Arc<Lesson>>,
     pub catalog_size: usize,
+    pub statistics: Statistics,
 }
 
 impl RankOptions<'_> {
@@ -64,11 +65,23 @@ pub fn propose<'a>(index: &'a Index, request: &Encoded, options: &RankOptions) -
     names.sort_unstable();
     names.dedup();
     entries.extend(names.into_iter().chain(request.mentions.names()).flat_map(|name| named(name)));
+    let visible = skills.admitted(LARGE_CATALOG);
     Ok(Proposal {
         entries: distinct(entries),
         neighbours: distinct(neighbours),
-        catalog_size: skills.count(LARGE_CATALOG),
+        catalog_size: visible.len(),
+        statistics: statistics(index, &visible),
     })
+}
+
+/// A few visible skills are weighed by their own statistics: hidden ones may use the same words very differently.
+fn statistics(index: &Index, visible: &[&Entry]) -> Statistics {
+    if visible.len() == LARGE_CATALOG || 2 * visible.len() > index.entries.statistics.rows {
+        return index.entries.statistics.clone();
+    }
+    let mut own = Statistics::default();
+    own.add(visible.iter().copied());
+    own
 }
 
 fn search<'a, T: Row>(

@@ -1,8 +1,8 @@
 //! BM25 between the candidates and each passage of the conversation.
 
-use crate::entry::{Card, Entry, Occurrences};
+use crate::entry::{Card, Occurrences};
 use crate::request::Passage;
-use crate::store::{Store, bm25};
+use crate::store::{Statistics, bm25};
 use crate::text::Term;
 
 /// What a term in a body counts for beside one in a description. No training set has bodies, so this is a prior:
@@ -17,7 +17,7 @@ pub struct Fields {
 }
 
 pub struct Keywords<'a> {
-    entries: &'a Store<Entry>,
+    statistics: &'a Statistics,
     cards: &'a [&'a Card],
     /// For each card, the conversation's terms that it has, and their idf.
     shared: Vec<Vec<(Occurrences, f32)>>,
@@ -26,7 +26,7 @@ pub struct Keywords<'a> {
 
 impl<'a> Keywords<'a> {
     pub fn new<'p>(
-        entries: &'a Store<Entry>,
+        statistics: &'a Statistics,
         cards: &'a [&'a Card],
         passages: impl Iterator<Item = &'p Passage>,
     ) -> Self {
@@ -35,13 +35,13 @@ impl<'a> Keywords<'a> {
         terms.dedup();
         let shared = |card: &&Card| {
             let found = card.terms.iter().filter(|found| terms.binary_search(&found.term).is_ok());
-            found.map(|&found| (found, entries.idf(found.term))).collect()
+            found.map(|&found| (found, statistics.idf(found.term))).collect()
         };
         let mean_lengths = std::array::from_fn(|field| {
             let lengths = cards.iter().map(|card| card.lengths[field]).filter(|&length| length > 0.0);
             (lengths.clone().sum::<f32>() / lengths.count().max(1) as f32).max(1.0)
         });
-        Self { entries, cards, shared: cards.iter().map(shared).collect(), mean_lengths }
+        Self { statistics, cards, shared: cards.iter().map(shared).collect(), mean_lengths }
     }
 
     /// Each card's score over all of its fields.
@@ -52,7 +52,7 @@ impl<'a> Keywords<'a> {
     pub fn fields(&self, query: &Passage) -> Fields {
         let covered = |card: &&Card| {
             let name = card.terms.iter().filter(|found| found.name > 0);
-            let idfs = name.map(|found| (self.entries.idf(found.term), query.has(found.term)));
+            let idfs = name.map(|found| (self.statistics.idf(found.term), query.has(found.term)));
             super::weighted_mean(idfs.map(|(idf, is_covered)| (f32::from(is_covered), idf)))
         };
         Fields {
@@ -74,7 +74,7 @@ impl<'a> Keywords<'a> {
             own.map(|(found, idf)| idf * bm25(weigh(found.counts().map(f32::from)), length)).sum()
         };
         let mut scores: Vec<f32> = self.cards.iter().zip(&self.shared).map(score).collect();
-        let scale = super::highest(&scores).max(0.0) + (self.entries.len() as f32).ln_1p();
+        let scale = super::highest(&scores).max(0.0) + (self.statistics.rows as f32).ln_1p();
         scores.iter_mut().for_each(|score| *score /= scale);
         scores
     }

@@ -9,6 +9,7 @@ use super::taught::{Teacher, Teaching};
 use super::{RankOptions, highest, softmax_shares, words};
 use crate::entry::{Card, Entry};
 use crate::request::Passage;
+use crate::store::Statistics;
 use crate::{Encoded, Index, Result, Role};
 
 /// Each turn counts for this much of its speaker's next one.
@@ -56,7 +57,7 @@ impl Observation {
         let entries = &proposal.entries;
         let exclusions = entries.iter().flat_map(|entry| entry.exclusions.iter().map(|(_, card)| card));
         let cards: Vec<&Card> = entries.iter().map(|entry| &entry.card).chain(exclusions).collect();
-        let comparison = Comparison::new(index, request, &cards);
+        let comparison = Comparison::new(index, &proposal.statistics, request, &cards);
 
         let clause_scores = comparison.clause_scores();
         let matches = comparison.matches(&clause_scores)?;
@@ -102,16 +103,17 @@ fn task_winners(clause_scores: &[Vec<f32>], skills: usize) -> Vec<usize> {
 /// Compares the conversation with a list of cards. Each result has a value for each card.
 struct Comparison<'a> {
     index: &'a Index,
+    statistics: &'a Statistics,
     request: &'a Encoded,
     cards: &'a [&'a Card],
     keywords: Keywords<'a>,
 }
 
 impl<'a> Comparison<'a> {
-    fn new(index: &'a Index, request: &'a Encoded, cards: &'a [&'a Card]) -> Self {
+    fn new(index: &'a Index, statistics: &'a Statistics, request: &'a Encoded, cards: &'a [&'a Card]) -> Self {
         let turns = request.history.iter().map(|turn| &turn.passage);
-        let keywords = Keywords::new(&index.entries, cards, turns.chain([&request.query, &request.evidence]));
-        Self { index, request, cards, keywords }
+        let keywords = Keywords::new(statistics, cards, turns.chain([&request.query, &request.evidence]));
+        Self { index, statistics, request, cards, keywords }
     }
 
     fn cosines(&self, passage: &Passage) -> Vec<f32> {
@@ -150,7 +152,7 @@ impl<'a> Comparison<'a> {
         };
         let mut matches: Vec<Match> = (0..self.cards.len()).map(signals).collect();
         if let Some(words) = &self.request.words {
-            words::compare(&self.index.entries, self.cards, words, &mut matches)?;
+            words::compare(self.statistics, self.cards, words, &mut matches)?;
         }
         Ok(matches)
     }
@@ -158,7 +160,7 @@ impl<'a> Comparison<'a> {
     fn history(&self) -> Result<Vec<History>> {
         let turns = &self.request.history;
         let words: Vec<_> = turns.iter().map(|turn| turn.words.as_ref()).collect();
-        let names = words::names_in_turns(&self.index.entries, self.cards, &words)?;
+        let names = words::names_in_turns(self.statistics, self.cards, &words)?;
         let mut history = vec![History::default(); self.cards.len()];
         for (age, (turn, names)) in turns.iter().zip(names).enumerate() {
             let newer = turns[..age].iter().filter(|later| later.role == turn.role).count();

@@ -40,7 +40,7 @@ struct Wording(Vec<(Term, f32)>);
 
 impl Wording {
     fn new(index: &Index, passage: &Passage) -> Self {
-        let mut terms: Vec<_> = passage.terms.iter().map(|&term| (term, index.lessons.idf(term))).collect();
+        let mut terms: Vec<_> = passage.terms.iter().map(|&term| (term, index.lessons.statistics.idf(term))).collect();
         let length = terms.iter().map(|(_, idf)| idf * idf).sum::<f32>().sqrt();
         terms.iter_mut().for_each(|(_, idf)| *idf /= length);
         Self(terms)

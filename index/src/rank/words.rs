@@ -6,10 +6,10 @@ use rten_vecmath::MaxNum;
 use super::signals::Match;
 use super::{softmax_shares, weighted_mean};
 use crate::Result;
-use crate::entry::{Card, Entry};
+use crate::entry::Card;
 use crate::matrix::Inputs;
 use crate::request::Words;
-use crate::store::Store;
+use crate::store::Statistics;
 
 /// How sharply the candidates compete for a word of the request: a lead of 0.1 in cosine triples a share.
 const SHARPNESS: f32 = 12.0;
@@ -29,7 +29,7 @@ fn raise(most: &mut [f32], rows: &[f32]) {
 }
 
 /// Fills in each card's word signals.
-pub fn compare(entries: &Store<Entry>, cards: &[&Card], request: &Words, signals: &mut [Match]) -> Result<()> {
+pub fn compare(statistics: &Statistics, cards: &[&Card], request: &Words, signals: &mut [Match]) -> Result<()> {
     let rows = cards.iter().map(|card| card.embedding.words.len() + card.parameters.words.len()).sum();
     let mut inputs = Inputs::with_capacity(rows, request.width);
     for card in cards {
@@ -39,14 +39,14 @@ pub fn compare(entries: &Store<Entry>, cards: &[&Card], request: &Words, signals
     let cosines = request.vectors.multiply(&inputs)?;
 
     let columns = request.terms.len();
-    let idfs: Vec<f32> = request.terms.iter().map(|&term| entries.idf(term)).collect();
+    let idfs: Vec<f32> = request.terms.iter().map(|&term| statistics.idf(term)).collect();
     let (mut by_description, mut by_anything) = (Vec::new(), Vec::new());
     let mut rest = cosines.as_slice();
     for (card, signals) in cards.iter().zip(&mut *signals) {
         let [own, parameters] = [&card.embedding, &card.parameters].map(|embedding| {
             let rows = rest.split_off(..embedding.words.len() * columns).unwrap_or_default();
             let matches =
-                rows.chunks(columns).zip(&embedding.words).map(|(row, word)| (best(row), entries.idf(word.term)));
+                rows.chunks(columns).zip(&embedding.words).map(|(row, word)| (best(row), statistics.idf(word.term)));
             (rows, matches.collect::<Vec<_>>())
         });
         signals.name_words = weighted_mean(own.1.iter().copied().take(card.name_words));
@@ -78,12 +78,12 @@ fn won(matches: &[Vec<f32>]) -> Vec<f32> {
 }
 
 /// For each turn, how close the words of each card's name come to the turn's.
-pub fn names_in_turns(entries: &Store<Entry>, cards: &[&Card], turns: &[Option<&Words>]) -> Result<Vec<Vec<f32>>> {
+pub fn names_in_turns(statistics: &Statistics, cards: &[&Card], turns: &[Option<&Words>]) -> Result<Vec<Vec<f32>>> {
     let Some(first) = turns.iter().flatten().next() else { return Ok(vec![vec![0.0; cards.len()]; turns.len()]) };
     let mut inputs = Inputs::with_capacity(cards.iter().map(|card| card.name_words).sum(), first.width);
     cards.iter().for_each(|card| card.embedding.unpack_words(&mut inputs, card.name_words));
     let idfs =
-        |card: &&Card| card.embedding.words[..card.name_words].iter().map(|word| entries.idf(word.term)).collect();
+        |card: &&Card| card.embedding.words[..card.name_words].iter().map(|word| statistics.idf(word.term)).collect();
     let idfs: Vec<Vec<f32>> = cards.iter().map(idfs).collect();
     let in_turn = |turn: &Option<&Words>| {
         let Some(turn) = turn else { return Ok(vec![0.0; cards.len()]) };

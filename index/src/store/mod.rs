@@ -8,16 +8,16 @@ mod graph;
 mod postings;
 mod search;
 mod segment;
+mod statistics;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashMap;
-use std::hash::{BuildHasherDefault, Hasher};
 use std::sync::Arc;
 
 pub use compaction::Compactor;
 pub use search::{Search, bm25};
 use segment::Segment;
+pub use statistics::Statistics;
 
 use crate::Result;
 use crate::text::Term;
@@ -34,20 +34,6 @@ pub trait Row: Send + Sync + 'static {
 
     /// Each distinct term, with its frequency.
     fn terms(&self) -> impl Iterator<Item = (Term, u32)>;
-}
-
-/// A term is a hash already, and a ranking looks up a thousand of them.
-#[derive(Default)]
-struct TermHasher(u64);
-
-impl Hasher for TermHasher {
-    fn write(&mut self, bytes: &[u8]) {
-        self.0 = bytes.iter().fold(self.0, |hash, &byte| hash << 8 | u64::from(byte));
-    }
-
-    fn finish(&self) -> u64 {
-        self.0 << 32 | self.0
-    }
 }
 
 /// A segment, and which of its rows one snapshot still has.
@@ -77,29 +63,23 @@ impl<T> Part<T> {
 pub struct Store<T> {
     /// In the order of their keys.
     parts: Vec<Part<T>>,
-    /// In how many live rows each term occurs.
-    row_counts: imbl::GenericHashMap<Term, u32, BuildHasherDefault<TermHasher>, imbl::shared_ptr::DefaultSharedPtr>,
-    len: usize,
-    total_length: u64,
+    /// Of the live rows.
+    pub statistics: Statistics,
 }
 
 impl<T> Clone for Store<T> {
     fn clone(&self) -> Self {
-        Self { parts: self.parts.clone(), row_counts: self.row_counts.clone(), ..*self }
+        Self { parts: self.parts.clone(), statistics: self.statistics.clone() }
     }
 }
 
 impl<T> Default for Store<T> {
     fn default() -> Self {
-        Self { parts: Vec::new(), row_counts: Default::default(), len: 0, total_length: 0 }
+        Self { parts: Vec::new(), statistics: Statistics::default() }
     }
 }
 
 impl<T: Row> Store<T> {
-    pub fn len(&self) -> usize {
-        self.len
-    }
-
     pub fn rows(&self) -> impl Iterator<Item = &Arc<T>> {
         self.parts.iter().flat_map(Part::rows)
     }
@@ -114,28 +94,11 @@ impl<T: Row> Store<T> {
         part.segment.keys.binary_search(&key).ok().filter(|&row| part.live[row]).map(|row| (at, row))
     }
 
-    /// BM25's inverse document frequency.
-    pub fn idf(&self, term: Term) -> f32 {
-        let count = self.row_counts.get(&term).map_or(0.0, |&count| count as f32);
-        ((self.len() as f32 - count + 0.5) / (count + 0.5)).ln_1p()
-    }
-
-    /// The mean of the rows' summed term frequencies.
-    fn mean_length(&self) -> f32 {
-        (self.total_length as f32 / self.len().max(1) as f32).max(1.0)
-    }
-
     pub fn insert(&mut self, rows: Vec<Arc<T>>) -> Result<()> {
         if rows.is_empty() {
             return Ok(());
         }
-        let mut added = HashMap::<Term, u32>::new();
-        for (term, frequency) in rows.iter().flat_map(|row| row.terms()) {
-            *added.entry(term).or_default() += 1;
-            self.total_length += u64::from(frequency);
-        }
-        added.into_iter().for_each(|(term, count)| *self.row_counts.entry(term).or_default() += count);
-        self.len += rows.len();
+        self.statistics.add(rows.iter().map(|row| &**row));
         let live = vec![true; rows.len()];
         self.parts.push(Part::new(Segment::build(rows)?, live));
         Ok(())
@@ -146,17 +109,11 @@ impl<T: Row> Store<T> {
         let part = &mut self.parts[at];
         Arc::make_mut(&mut part.live)[row] = false;
         part.live_count -= 1;
-        self.len -= 1;
         let removed = part.segment.rows[row].clone();
         if part.live_count == 0 {
             self.parts.remove(at);
         }
-        for (term, frequency) in removed.terms() {
-            self.total_length -= u64::from(frequency);
-            if let Some(count @ 2..) = self.row_counts.remove(&term) {
-                self.row_counts.insert(term, count - 1);
-            }
-        }
+        self.statistics.remove(&*removed);
         Some(removed)
     }
 }

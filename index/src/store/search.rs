@@ -60,11 +60,13 @@ impl<'a, T: Row, F: Fn(u32, &T) -> bool> Search<'a, T, F> {
             .get_or_insert_with(|| live[row] && (self.admits)(segment.keys[row], &segment.rows[row]))
     }
 
-    /// How many rows are admitted, counting no further than `limit`.
-    pub fn count(&mut self, limit: usize) -> usize {
-        let parts = self.store.parts.iter().enumerate();
+    /// The first `limit` rows that are admitted.
+    pub fn admitted(&mut self, limit: usize) -> Vec<&'a T> {
+        let store = self.store;
+        let parts = store.parts.iter().enumerate();
         let rows = parts.flat_map(|(at, part)| (0..part.live.len()).map(move |row| (at, row)));
-        rows.filter(|&(part, row)| self.is_admitted(part, row)).take(limit).count()
+        let admitted = rows.filter(|&(part, row)| self.is_admitted(part, row)).take(limit);
+        admitted.map(|(part, row)| &*store.parts[part].segment.rows[row]).collect()
     }
 
     fn offer(&mut self, part: usize, scores: &[f32], best: &mut Best<'a, T>) {
@@ -85,9 +87,9 @@ impl<'a, T: Row, F: Fn(u32, &T) -> bool> Search<'a, T, F> {
         let mut terms: Vec<Term> = probes.iter().flat_map(|(terms, _)| terms.iter().copied()).collect();
         terms.sort_unstable();
         terms.dedup();
-        terms.retain(|term| self.store.row_counts.contains_key(term));
-        let idfs: Vec<f32> = terms.iter().map(|&term| self.store.idf(term)).collect();
-        let per_length = self.store.mean_length().recip();
+        terms.retain(|&term| self.store.statistics.has(term));
+        let idfs: Vec<f32> = terms.iter().map(|&term| self.store.statistics.idf(term)).collect();
+        let per_length = self.store.statistics.mean_length().recip();
         let mut best: Vec<_> = probes.iter().map(|&(_, wanted)| Best::new(wanted, f32::MIN_POSITIVE)).collect();
         for (at, Part { segment, .. }) in self.store.parts.iter().enumerate() {
             let (mut matches, mut starts) = (Vec::new(), vec![0]);

@@ -46,7 +46,7 @@ fn recall(store: &Store<Point>, queries: &[Vector], stride: u32) -> f32 {
             .count();
     }
     let recall = found as f32 / (10 * queries.len()) as f32;
-    println!("{} rows, one in {stride} admitted: recall {recall}, fastest search {spent:?}", store.len());
+    println!("{} rows, one in {stride} admitted: recall {recall}, fastest search {spent:?}", store.statistics.rows);
     recall
 }
 
