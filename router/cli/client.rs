@@ -104,7 +104,7 @@ impl Client {
         );
         let server = Server::bind(([127, 0, 0, 1], 0).into()).await?;
         let base = server.url().parse().context(Code::Internal, "cannot reach this process")?;
-        tokio::spawn(server.run(service.clone(), std::future::pending()));
+        server.open(service.clone());
         Self::new(base, token.or(Some(secret)), Some(service))
     }
 

@@ -37,14 +37,16 @@ pub(super) async fn run(args: Args, global: &Global) -> Result<()> {
     let server = Server::bind(args.listen.unwrap_or(settings.listen)).await?;
     let mut stop = Box::pin(stop_signal()?);
     let service = tokio::select! {
-        started = server.wait_for(start(settings)) => Arc::new(started?),
+        started = start(settings) => Arc::new(started?),
         () = &mut stop => return Ok(()),
     };
     service.invoker.warm_up();
     crate::telemetry::prometheus::install();
+    server.open(service.clone());
     let _announced = service.folder.announce(&server.url());
     tracing::info!("serving {} skills at {}", service.catalog.snapshot().listings().count(), server.url());
-    let served = server.run(service.clone(), stop).await;
+    stop.await;
+    let served = server.close().await;
     service.stop().await;
     served
 }

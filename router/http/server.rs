@@ -1,27 +1,44 @@
 //! The listener, from before the service is ready until its last request is done.
 
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use axum::Router;
-use axum::routing::get;
+use axum::extract::Request;
+use axum::handler::HandlerWithoutStateExt;
+use axum::response::IntoResponse;
 use axum::serve::ListenerExt;
+use tokio::net::TcpListener;
+use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
+use tower::ServiceExt;
 
 use super::extract::Exposure;
 use crate::error::{Code, Context, Result};
 use crate::service::Service;
 
 pub struct Server {
-    listener: std::net::TcpListener,
     address: SocketAddr,
+    app: Arc<OnceLock<Router>>,
+    closing: CancellationToken,
+    serving: JoinHandle<std::io::Result<()>>,
 }
 
 impl Server {
+    /// Listens at once, and answers "alive, and not ready" until it is [opened](Self::open).
     pub async fn bind(address: SocketAddr) -> Result<Self> {
-        let bound = tokio::net::TcpListener::bind(address).await.and_then(|it| Ok((it.local_addr()?, it.into_std()?)));
+        let bound = TcpListener::bind(address).await.and_then(|listener| Ok((listener.local_addr()?, listener)));
         let (address, listener) = bound.context(Code::InvalidSettings, format!("cannot listen on {address}"))?;
-        Ok(Self { listener, address })
+        let (app, closing) = (Arc::new(OnceLock::<Router>::new()), CancellationToken::new());
+        let opened = app.clone();
+        let answer = async move |request: Request| match opened.get() {
+            Some(app) => app.clone().oneshot(request).await.into_response(),
+            None if request.uri().path() == "/healthz" => super::alive().await.into_response(),
+            None => Code::Unavailable.error("skillroute is loading its model and catalog: wait for /readyz").into_response(),
+        };
+        let serving = axum::serve(listener.tap_io(|stream| drop(stream.set_nodelay(true))), answer.into_make_service());
+        let serving = tokio::spawn(serving.with_graceful_shutdown(closing.clone().cancelled_owned()).into_future());
+        Ok(Self { address, app, closing, serving })
     }
 
     /// Where a program on this machine reaches it.
@@ -33,35 +50,15 @@ impl Server {
         format!("http://{address}")
     }
 
-    /// Answers "alive, and not ready" until `starting` is done.
-    pub async fn wait_for<T>(&self, starting: impl Future<Output = Result<T>>) -> Result<T> {
-        let not_ready = async || {
-            let error = Code::Unavailable.error("skillroute is loading its model and catalog: wait for /readyz");
-            ([(axum::http::header::CONNECTION, "close")], error)
-        };
-        let done = CancellationToken::new();
-        let app = Router::new().route("/healthz", get(super::alive)).fallback(not_ready);
-        tokio::spawn(self.serve(app, done.clone().cancelled_owned())?);
-        let _done = done.drop_guard();
-        starting.await
-    }
-
-    /// Serves until `stop`, and then until the requests in flight are answered.
-    pub async fn run(self, service: Arc<Service>, stop: impl Future<Output = ()> + Send + 'static) -> Result<()> {
+    /// From now on, `service` answers.
+    pub fn open(&self, service: Arc<Service>) {
         let exposure = if self.address.ip().is_loopback() { Exposure::Loopback } else { Exposure::Network };
-        let serving = self.serve(super::app(service, exposure), stop)?;
-        drop(self);
-        serving.await.context(Code::Internal, "the server stopped")
+        self.app.get_or_init(|| super::app(service, exposure));
     }
 
-    fn serve<Stop: Future<Output = ()> + Send + 'static>(
-        &self,
-        app: Router,
-        stop: Stop,
-    ) -> Result<impl Future<Output = std::io::Result<()>> + use<Stop>> {
-        let listener = self.listener.try_clone().and_then(tokio::net::TcpListener::from_std);
-        let listener =
-            listener.context(Code::Internal, "cannot listen")?.tap_io(|stream| drop(stream.set_nodelay(true)));
-        Ok(axum::serve(listener, app).with_graceful_shutdown(stop).into_future())
+    /// Stops listening, and waits until the requests in flight are answered.
+    pub async fn close(self) -> Result<()> {
+        self.closing.cancel();
+        self.serving.await.map_err(std::io::Error::from).flatten().context(Code::Internal, "the server failed")
     }
 }
