@@ -1,5 +1,6 @@
 //! `skillroute skills`: the registry's skills.
 
+use std::collections::VecDeque;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -200,21 +201,23 @@ fn sharing(skill: &Value) -> String {
 }
 
 fn diff(diff: &Value) -> String {
-    let marked = |sign, value: &Value| -> String {
-        if value.is_null() {
-            String::new()
-        } else {
-            cell(value).lines().map(|line| format!("{sign} {line}\n")).collect()
-        }
-    };
-    let change =
-        |it: &Value| format!("\n{}\n{}{}", cell(&it["field"]), marked('-', &it["before"]), marked('+', &it["after"]));
-    format!(
-        "{} -> {}\n{}",
-        cell(&diff["from"]),
-        cell(&diff["to"]),
-        items(&diff["changes"]).map(change).collect::<String>()
-    )
+    let changes: String =
+        items(&diff["changes"]).map(|it| format!("\n{}\n{}", cell(&it["field"]), changed_lines(it))).collect();
+    format!("{} -> {}\n{changes}", cell(&diff["from"]), cell(&diff["to"]))
+}
+
+/// The lines between the start and the end that both sides share.
+fn changed_lines(change: &Value) -> String {
+    let texts =
+        ["before", "after"].map(|side| if change[side].is_null() { String::new() } else { cell(&change[side]) });
+    let [mut before, mut after] = texts.each_ref().map(|text| text.lines().collect::<VecDeque<_>>());
+    while before.pop_front_if(|line| Some(&*line) == after.front()).is_some() {
+        after.pop_front();
+    }
+    while before.pop_back_if(|line| Some(&*line) == after.back()).is_some() {
+        after.pop_back();
+    }
+    before.iter().map(|line| format!("- {line}\n")).chain(after.iter().map(|line| format!("+ {line}\n"))).collect()
 }
 
 pub(super) fn overlaps(answer: &Value) -> String {

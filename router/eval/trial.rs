@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 use crate::access::Caller;
 use crate::case::Case;
 use crate::catalog::Snapshot;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::route::{Route, RouteRequest, RoutedSkill, route_encoded};
 
 /// How far down the ranking is read: twice the default list.
@@ -75,10 +75,13 @@ impl Bench<'_> {
         };
         let (project, flow) = (self.project.map(Into::into), case.flow.clone());
         let request = RouteRequest { messages: Some(case.messages()), project, flow, ..RouteRequest::default() };
-        let delivered = route(&request)?;
         // Twice the depth leaves room for dependencies and whitelisted skills, which are no part of the ranking.
         let (max_skills, budget_tokens) = (Some(2 * DEPTH), Some(u32::MAX as usize));
-        let ranked = route(&RouteRequest { min_score: Some(0.0), max_skills, budget_tokens, ..request })?.skills;
+        let roomy = RouteRequest { max_skills, budget_tokens, ..request.clone() };
+        // A project whose whitelist outgrows the default limits must be routing with larger ones.
+        let delivered =
+            route(&request).or_else(|it| if it.code == Code::BudgetTooSmall { route(&roomy) } else { Err(it) })?;
+        let ranked = route(&RouteRequest { min_score: Some(0.0), ..roomy })?.skills;
         let names = |names: &[String]| names.iter().map(|name| self.snapshot.skill_name(name).to_owned()).collect();
         Ok(Trial {
             case: Case {

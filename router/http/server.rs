@@ -34,7 +34,9 @@ impl Server {
         let answer = async move |request: Request| match opened.get() {
             Some(app) => app.clone().oneshot(request).await.into_response(),
             None if request.uri().path() == "/healthz" => super::alive().await.into_response(),
-            None => Code::Unavailable.error("skillroute is loading its model and catalog: wait for /readyz").into_response(),
+            None => {
+                Code::Unavailable.error("skillroute is loading its model and catalog: wait for /readyz").into_response()
+            }
         };
         let serving = axum::serve(listener.tap_io(|stream| drop(stream.set_nodelay(true))), answer.into_make_service());
         let serving = tokio::spawn(serving.with_graceful_shutdown(closing.clone().cancelled_owned()).into_future());

@@ -220,6 +220,12 @@ fn view<'a>(snapshot: &'a Snapshot, caller: &'a Caller, request: &'a InvokeReque
     })
 }
 
+/// The version that a request calls, if it calls any.
+pub fn target<'a>(snapshot: &'a Snapshot, caller: &'a Caller, request: &'a InvokeRequest) -> Option<&'a Entry> {
+    let name = request.tool_call().ok()?.map(|call| call.name).or(request.skill.clone())?;
+    callable(view(snapshot, caller, request).ok()?, &name).ok().map(|(_, entry)| &**entry)
+}
+
 /// The version that serves under a skill's name or tool name, or why none does.
 fn callable<'a>(view: View<'a>, name: &str) -> Result<(&'a Arc<Listing>, &'a Arc<Entry>)> {
     let View { snapshot, caller, .. } = view;

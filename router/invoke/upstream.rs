@@ -21,6 +21,10 @@ impl Invoker {
             let (outcome, health) = match self.upstreams.call(server, tool, arguments, &call.request.relay).await {
                 Ok(result) => (Ok(result), Health::Good),
                 Err(Fault::Answered(error)) => (Err(error), Health::Good),
+                // The cause may quote the server's command line.
+                Err(Fault::Away(error)) if !call.view.caller.is_admin() => {
+                    (Err(error.code.error(format!("the server `{server}` is unavailable"))), Health::Away)
+                }
                 Err(Fault::Away(error)) => (Err(error), Health::Away),
                 Err(Fault::Lost(_)) if attempts == 1 && retries > 0 && is_repeatable(&call.entry.skill) => continue,
                 Err(Fault::Lost(error)) => (Err(error), Health::Broken),

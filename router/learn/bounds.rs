@@ -1,5 +1,5 @@
 //! How much is learned. Past a bound the oldest lesson goes, from whoever has given the most, so that one noisy caller
-//! cannot push out what others taught.
+//! cannot take more than an equal share.
 
 use std::collections::HashMap;
 

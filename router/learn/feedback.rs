@@ -53,8 +53,9 @@ pub struct Taught {
 
 impl Learner {
     /// Returns once this replica's next route reflects the feedback.
-    pub async fn feedback(&self, caller: &Caller, feedback: Feedback) -> Result<Taught> {
+    pub async fn feedback(&self, caller: &Caller, mut feedback: Feedback) -> Result<Taught> {
         caller.require(Role::Agent, "give feedback")?;
+        feedback.project = feedback.project.or_else(|| route::id::project(feedback.route_id.as_ref()?));
         let project = caller.project(feedback.project.as_deref())?.map(String::from);
         feedback.validate()?;
         let request = match (&feedback.query, &feedback.messages, project.as_ref().zip(feedback.route_id.as_ref())) {

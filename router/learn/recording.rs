@@ -170,7 +170,13 @@ impl Learner {
 
     /// The labelled recordings as cases, oldest first.
     pub async fn export(&self, caller: &Caller, project: &str) -> Result<Vec<Case>> {
-        Ok(self.read(caller, project, Some(true), 0, u32::MAX).await?.iter().rev().map(Recording::case).collect())
+        caller.require_keeper(project, "read its recordings")?;
+        let all = self.read(&Caller::operator(), project, Some(true), 0, u32::MAX).await?;
+        // With a hidden skill taken out of its label, a case would claim that less fits, or nothing.
+        let snapshot = self.replica.catalog.snapshot();
+        let whole =
+            |it: &Recording| it.label.iter().flat_map(|it| &it.expect).all(|name| !snapshot.hides(caller, name));
+        Ok(all.into_iter().rev().filter(whole).map(|it| it.seen_by(&snapshot, caller).case()).collect())
     }
 
     async fn read(

@@ -14,6 +14,7 @@ use crate::error::{Code, Error, Result};
 use crate::providers::Format;
 use crate::route::{Reason, Route, RouteRequest};
 use crate::upstream::{self, Absence, LONGEST_WAIT, SLOW_START};
+use crate::usage::observe;
 
 /// How long after our own start every search waits for servers. Only one that finds nothing waits for slow ones.
 const QUICK_START: Duration = Duration::from_secs(2);
@@ -40,11 +41,14 @@ impl Door {
         let (keywords_only, ()) = tokio::join!(self.model.wait(), self.service.upstreams.settle(QUICK_START));
         let mut notes = Vec::from_iter(keywords_only);
         let mut route = self.route_as_servers_start(caller, &search).await?;
+        let snapshot = self.service.catalog.snapshot();
+        observe::route_span().in_scope(|| self.service.usage.count_route(&snapshot, false, &mut route));
+        self.service.learner.record(&snapshot, caller, &self.request(caller, &search), &route);
         // A route abstains on what may be small talk. A search is never that.
         if !has_a_fit(&route) {
             let max_skills = search.limit.or(Some(NEAREST + route.skills.len()));
             let nearest = RouteRequest { min_score: Some(0.0), max_skills, ..self.request(caller, &search) };
-            route = Route { omitted: Vec::new(), ..self.service.route(caller.clone(), nearest).await? };
+            route = Route { omitted: Vec::new(), ..self.service.try_route(caller.clone(), nearest).await? };
             notes.push(match has_a_fit(&route) {
                 true => "No tool clearly fits, and these are the nearest. Use one only if its description fits.".into(),
                 false => "No tool fits. Try other words, or go on without one.".into(),
@@ -63,7 +67,7 @@ impl Door {
         loop {
             let is_empty = self.service.catalog.snapshot().listings().next().is_none();
             let another = self.service.upstreams.next_start(if is_empty { LONGEST_WAIT } else { SLOW_START });
-            let route = self.service.route(caller.clone(), self.request(caller, search)).await?;
+            let route = self.service.try_route(caller.clone(), self.request(caller, search)).await?;
             if has_a_fit(&route) || !another.await {
                 return Ok(route);
             }

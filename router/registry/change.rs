@@ -93,9 +93,10 @@ impl Registry {
         Ok(Changed { skill: self.commit_change(caller, name, action, confirm).await?, replays })
     }
 
-    /// Replays the version that an action releases or promotes. A rollback is never held up.
+    /// Replays the version that an action releases, promotes or gives to other teams. A rollback is never held up.
     async fn replay_change(&self, caller: &Caller, name: &str, action: &Action) -> Result<Vec<Replay>> {
-        if !matches!(action, Action::Enter(State::Published) | Action::Canary(_) | Action::Promote) {
+        let widens = matches!(action, Action::Share(it) if it.sharing == Some(Sharing::Public) || !it.grant.is_empty());
+        if !widens && !matches!(action, Action::Enter(State::Published) | Action::Canary(_) | Action::Promote) {
             return Ok(Vec::new());
         }
         self.replica.catch_up().await?;
@@ -103,7 +104,8 @@ impl Registry {
         let (listing, before) = owned(&snapshot, caller, name)?;
         let mut next = before.clone();
         action.apply(&mut next)?;
-        let promoted = next.stable.as_ref().filter(|_| next.stable != before.stable);
+        let promoted =
+            next.stable.as_ref().filter(|_| next.stable != before.stable || (widens && next.withdrawn.is_none()));
         let released = next.released().filter(|version| before.released().all(|old| old != *version)).last();
         let entry = listing.entries().find(|entry| Some(entry.version()) == promoted.or(released));
         let Some(entry) = entry.cloned() else { return Ok(Vec::new()) };

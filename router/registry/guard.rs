@@ -88,8 +88,13 @@ impl Registry {
     }
 }
 
+/// Calls with no conversation id reach the stable version even while a canary takes every conversation.
+const STRAY_CALLS: u64 = 100;
+
 /// Why a canary must go, if it must. One that `takes_all` conversations may leave the stable version nothing to show.
 fn verdict(canary: &Counts, stable: Option<&Counts>, takes_all: bool) -> Option<String> {
+    // A few stray calls that went well are no measure of the stable version.
+    let stable = stable.filter(|it| !takes_all || it.attempted() >= STRAY_CALLS || it.failed > 0);
     measures(stable).into_iter().find_map(|Measure { what, count, margin, limit }| {
         let own = Some(count(canary)).filter(|own| own.bad >= MIN_BAD)?;
         match stable.map(count).filter(|stable| stable.of > 0 || !takes_all) {

@@ -75,6 +75,9 @@ impl Replay {
         let shown = |trial: &Trial| {
             let mut exhibit = (project.is_some() && trial.case.skills().all(known)).then(|| trial.exhibit())?;
             exhibit.delivered.retain(known);
+            if !submitter.keeps(&set.project) {
+                exhibit.query.clear();
+            }
             Some(exhibit)
         };
         let [(won, hidden_won), (lost, hidden_lost)] = [true, false].map(|passes| {

@@ -1,6 +1,7 @@
 //! Routing: visibility, then the index, rules, strategy and budget. A pure function of snapshot, caller and request.
 
 mod budget;
+pub mod id;
 mod picks;
 mod request;
 mod search;
@@ -64,8 +65,8 @@ impl Routing<'_> {
         let toolset = request.tools.as_deref().map(|tools| self.snapshot.toolset(caller, tools)).transpose()?;
         let own = toolset.as_ref().map(|toolset| toolset.under(self.snapshot));
         let snapshot = own.as_ref().unwrap_or(self.snapshot);
-        let (id, testing) = (request.conversation_id.as_deref(), request.include_testing);
-        let view = View { snapshot, caller, place, conversation: id, testing };
+        let testing = request.include_testing;
+        let view = View { snapshot, caller, place, conversation: request.conversation_id.as_deref(), testing };
         let state = request.state.clone().unwrap_or_default();
 
         let started = Instant::now();
@@ -101,7 +102,7 @@ impl Routing<'_> {
             omitted,
             budget_tokens: request.budget(),
             state: budget.state(calls.map_or(state.calls, |calls| calls.len())),
-            route_id: format!("{:032x}", rand::random::<u128>()),
+            route_id: id::new(place.project),
             explain: request.explain.then_some(Explanation { confidence: ranking.confidence, cutoff, near_misses }),
             timing: Timing { encode, rank, budget: started.elapsed() - encode - rank },
         })

@@ -5,9 +5,11 @@ mod workers;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Instant;
 
 use serde_json::Value;
 use skillroute_index::Engine;
+use tokio::sync::Mutex;
 use tokio::task::JoinSet;
 use tracing::Instrument;
 
@@ -19,7 +21,7 @@ use crate::catalog::{Catalog, Files, Replica, blocking};
 use crate::error::{Code, Result};
 use crate::eval::Evals;
 use crate::hooks::{Hook, Hooks};
-use crate::invoke::{Invocation, InvokeRequest, Invoker, Plan, PlanOutcome};
+use crate::invoke::{self, Invocation, InvokeRequest, Invoker, Plan, PlanOutcome, Run};
 use crate::learn::{Feedback, Learner, Taught};
 use crate::registry::Registry;
 use crate::route::{self, Route, RouteRequest, Searched};
@@ -27,7 +29,7 @@ use crate::settings::{ADMIN_TOKEN_VARIABLE, Settings};
 use crate::store::Store;
 use crate::telemetry::trace;
 use crate::upstream::{Listed, Upstreams};
-use crate::usage::{Clock, Usage, observe};
+use crate::usage::{Clock, SLOW_MS, Usage, observe};
 
 pub struct Service {
     pub settings: Arc<Settings>,
@@ -42,8 +44,8 @@ pub struct Service {
     workers: Workers,
     /// The hash of a token that holds for this process alone.
     operator_token: Option<String>,
-    /// Stops when the service is dropped.
-    _background: JoinSet<()>,
+    /// Also stops when the service is dropped.
+    background: Mutex<JoinSet<()>>,
 }
 
 /// How a service starts, beyond its settings.
@@ -112,7 +114,7 @@ impl Service {
             usage,
             upstreams,
             operator_token: start.operator_token.as_deref().map(token::hash),
-            _background: background,
+            background: background.into(),
         };
         if service.operator_token.is_none() {
             service.ensure_admin_token().await?;
@@ -159,6 +161,12 @@ impl Service {
         self.workers.run(work).instrument(observe::route_span()).await
     }
 
+    /// A route that is not counted or recorded: one of several tries, of which the caller counts the last.
+    pub(crate) async fn try_route(&self, caller: Caller, request: RouteRequest) -> Result<Route> {
+        let catalog = self.catalog.clone();
+        self.workers.run(move || route::route(&catalog.snapshot(), &caller, &request)).await
+    }
+
     /// [`route::search`] on a worker.
     pub async fn search(&self, caller: Caller, call: Value, request: RouteRequest) -> Result<Searched> {
         let (catalog, usage) = (self.catalog.clone(), self.usage.clone());
@@ -183,7 +191,9 @@ impl Service {
 
     pub async fn invoke(&self, caller: &Caller, request: InvokeRequest) -> Invocation {
         let work = async {
+            let waiting = Waiting { service: self, caller, request: &request, since: Instant::now() };
             let invocation = self.invoker.invoke(caller, &request).await;
+            std::mem::forget(waiting);
             observe::invocation(caller, &invocation);
             self.usage.count_runs(&self.catalog.snapshot(), &invocation.metrics.runs);
             invocation
@@ -204,8 +214,28 @@ impl Service {
         if let Err(error) = self.learner.flush().await {
             tracing::warn!("the latest recorded routes are lost, since {error}");
         }
+        self.background.lock().await.shutdown().await;
         self.upstreams.stop().await;
         self.registry.replica.store.close().await;
+    }
+}
+
+/// A caller waiting for a call. It is dropped only if the caller gives up, which after a long wait is the skill's timeout.
+struct Waiting<'a> {
+    service: &'a Service,
+    caller: &'a Caller,
+    request: &'a InvokeRequest,
+    since: Instant,
+}
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        let (snapshot, duration_ms) = (self.service.catalog.snapshot(), self.since.elapsed().as_secs_f64() * 1e3);
+        if let Some(entry) = invoke::target(&snapshot, self.caller, self.request).filter(|_| duration_ms > SLOW_MS) {
+            let (skill, version) = (entry.name().into(), entry.version().clone());
+            let run = Run { skill, version, attempts: 1, duration_ms, error: Some(Code::Timeout), faulted: true };
+            self.service.usage.count_runs(&snapshot, &[run]);
+        }
     }
 }
 

@@ -181,7 +181,9 @@ impl Store {
     /// The followed records that changed after `revision`, and the revision that they bring a reader to.
     /// It is one statement, so it never shows half of a write.
     pub async fn updates_since(&self, revision: i64) -> Result<(Vec<Update>, i64)> {
-        let query = sqlx::query_as("SELECT kind, key, body, revision FROM records WHERE revision > $1");
+        // A reader that starts from nothing has no use for what was deleted.
+        let sql = "SELECT kind, key, body, revision FROM records WHERE revision > $1 AND ($1 > 0 OR body <> '')";
+        let query = sqlx::query_as(sql);
         let rows: Vec<(String, String, String, i64)> = query.bind(revision).fetch_all(&self.pool).await?;
         let latest = rows.iter().map(|row| row.3).max().unwrap_or(revision);
         let updates = rows.iter().map(|(kind, key, body, _)| Update::decode(kind, key, body));

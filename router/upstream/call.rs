@@ -41,7 +41,10 @@ impl Server {
         let away = |why| Fault::Away(Code::Unavailable.error(format!("the server `{name}` is unavailable: {why}")));
         let peer = self.peer().await.map_err(away)?;
         let failed = |message: String| Code::ExecutionFailed.error(message);
-        match send(peer, tool, arguments, relay).await {
+        let in_flight = self.calls.clone();
+        let answer = send(peer, tool, arguments, relay).await;
+        drop(in_flight);
+        match answer {
             Ok(ServerResult::InputRequiredResult(_) | ServerResult::CreateTaskResult(_)) => {
                 Err(Fault::Answered(failed(format!(
                     "`{tool}` needs more from the client than skillroute passes on: connect `{name}` directly"

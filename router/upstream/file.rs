@@ -160,7 +160,19 @@ impl Listed {
     /// What tells it from another server of its name. Variables and headers are left out, since keys get replaced.
     pub(super) fn origin(&self) -> String {
         let place = match &self.launch {
-            Ok(Launch::Stdio { command, args, cwd, .. }) => serde_json::json!([self.name, command, args, cwd]),
+            Ok(Launch::Stdio { command, args, cwd, .. }) => {
+                // `python server.py` is another server in another folder.
+                let found = |word: &String| std::path::absolute(cwd.clone().unwrap_or_default().join(word)).ok();
+                let files: Vec<_> =
+                    [command].into_iter().chain(args).filter_map(found).filter(|it| it.is_file()).collect();
+                serde_json::json!([
+                    self.name,
+                    command,
+                    args,
+                    cwd,
+                    files.iter().map(|it| it.to_string_lossy()).collect::<Vec<_>>()
+                ])
+            }
             Ok(Launch::Http { url, .. }) => serde_json::json!([self.name, url]),
             Err(_) => serde_json::json!([self.name]),
         };

@@ -29,6 +29,8 @@ pub(super) struct Server {
     pub link: watch::Sender<Link>,
     /// A cue to read its tools again.
     pub changed: Arc<Notify>,
+    /// Each call in flight holds a clone.
+    pub calls: Arc<()>,
     /// A cue to connect now.
     wanted: Notify,
 }
@@ -46,7 +48,13 @@ pub(super) enum Link {
 impl Server {
     pub fn new(listed: Listed) -> Self {
         let link = listed.launch.clone().map_or_else(Link::Down, |_| Link::Starting);
-        Self { listed, link: watch::Sender::new(link), changed: Arc::default(), wanted: Notify::new() }
+        Self {
+            listed,
+            link: watch::Sender::new(link),
+            changed: Arc::default(),
+            calls: Arc::default(),
+            wanted: Notify::new(),
+        }
     }
 
     /// Returns once the first attempt to connect has ended, either way.
@@ -151,6 +159,8 @@ impl Server {
                     Ok(()) => known = tools,
                     Err(error) => tracing::warn!("cannot take in the tools of `{}`: {error}", self.listed.name),
                 },
+                // An HTTP status such as 429 comes as this too, and must not end calls that are going well.
+                Err(ServiceError::TransportSend(_)) if Arc::strong_count(&self.calls) > 1 => {}
                 Err(ServiceError::TransportSend(_) | ServiceError::TransportClosed) => return,
                 Err(error) => tracing::debug!("cannot list the tools of `{}`: {error}", self.listed.name),
             }

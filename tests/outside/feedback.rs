@@ -183,3 +183,15 @@ fn the_command_line_adds_lists_and_deletes() {
     assert_eq!(run(&["delete", &id]).ok().trim(), "lessons deleted: 1");
     assert!(run(&["list"]).ok().contains("(nothing)"));
 }
+
+#[test]
+fn feedback_that_quotes_a_route_stays_in_that_routes_project() {
+    let site = Site::new();
+    let server = site.serve(&[]);
+    server.register(crate::rig::skill("payroll"));
+    let route = server.route(json!({"query": "the blue form", "project": "人事"}));
+    let feedback = json!({"query": "the blue form", "used": ["payroll"], "route_id": route["route_id"]});
+    assert_eq!(server.post("/feedback", feedback.clone()).ok()["lesson"]["project"], "人事");
+    let outsider = server.token(json!({"name": "shop", "role": "agent", "project": "shop"}));
+    outsider.post("/feedback", feedback).error(403, "permission_denied");
+}

@@ -121,7 +121,12 @@ impl Files {
         }
         if !moved.is_empty() || options.iter().any(|flag| flag == "--skills") || known.is_some() {
             if known.is_none() || !self.backup.exists() {
+                if self.backup.exists() {
+                    set_aside(&self.backup)?;
+                }
                 replace(&self.backup, &read(&self.client.path)?)?;
+            } else {
+                keep_comments(&before)?;
             }
             self.add_entry(known, options)?;
             save(&self.moved)?;
@@ -181,6 +186,7 @@ impl Files {
                 .error("nothing to undo: no servers were moved from it")
                 .in_file(&self.client.path));
         };
+        keep_comments(&self.client)?;
         self.client.set(&own, None);
         for (name, entry) in self.moved.servers() {
             if self.client.servers().any(|(other, there)| other == name && there != entry) {
@@ -246,6 +252,21 @@ fn read(file: &Path) -> Result<Vec<u8>> {
 
 fn save(file: &ServersFile) -> Result<()> {
     replace(&file.path, format!("{:#}\n", file.document).as_bytes())
+}
+
+/// Rewriting a file drops its comments, so one that has gained any since setup is first copied.
+fn keep_comments(file: &ServersFile) -> Result<()> {
+    let is_plain_json = serde_json::from_slice::<serde::de::IgnoredAny>(&read(&file.path)?).is_ok();
+    if is_plain_json { Ok(()) } else { set_aside(&file.path) }
+}
+
+/// Copies a file to the first of FILE.1, FILE.2 and so on that is free.
+fn set_aside(file: &Path) -> Result<()> {
+    let copy =
+        (1..u32::MAX).map(|n| file.with_added_extension(n.to_string())).find(|copy| !copy.exists()).unwrap_or_default();
+    replace(&copy, &read(file)?)?;
+    eprintln!("kept a copy of {} as {}", file.display(), copy.display());
+    Ok(())
 }
 
 /// Writes a file whole or not at all. It keeps its links and permissions; a new one, which may hold keys, is private.
