@@ -86,3 +86,22 @@ fn a_data_folder_from_a_newer_release_is_refused_untouched() {
     assert!(site.run(&["serve", "--listen", "127.0.0.1:0"]).failed().contains("newer release"));
     assert!(std::fs::read(&database).unwrap() == before && !site.path("data/admin.token").exists());
 }
+
+/// The fixture was written by the release that introduced its format. It is never regenerated.
+#[test]
+fn a_data_folder_of_format_1_opens_whole() {
+    let site = Site::sqlite();
+    let server = site.write("data/registry.db", include_bytes!("../data/format-1/registry.db")).serve(&[]);
+    let weather = server.get("/skills/weather").ok();
+    assert_eq!([&weather["stable"], &weather["team"], &weather["granted_teams"][0]], ["2.0.0", "sky", "sea"]);
+    assert_eq!((&weather["candidate"]["percent"], &weather["grants"]["scopes"]), (&json!(5.0), &json!(["user:read"])));
+    assert_eq!(server.get("/skills/recipes").ok()["state"], "delisted");
+    assert_eq!(server.get("/audit").ok()["events"].as_array().unwrap().len(), 12);
+    assert_eq!(server.get("/projects/shop/cases").ok()["cases"][0]["query"], "会下雨吗");
+
+    let bot = server.as_token(Some(include_str!("../data/format-1/agent.txt").trim()));
+    assert_eq!(bot.picks(json!({"query": "hello", "flow": "trips"})), ["weather"]);
+    assert_eq!(bot.invoke("weather", json!({})).ok()["data"], "晴 2");
+    server.post("/skills/weather/rollback", json!({"version": "1.0.0"})).ok();
+    assert_eq!(bot.invoke("weather", json!({})).ok()["data"], "晴 1");
+}
