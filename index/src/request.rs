@@ -16,6 +16,9 @@ const ENCODED_BYTES: usize = 1600;
 /// How much of an earlier turn is read, and of the tool calls and results together.
 pub(crate) const TURN_BYTES: usize = 400;
 
+/// From this length, about 120 English words, a message drowns the sentence that ends it, which is then also read alone.
+const LONG_BYTES: usize = 700;
+
 const MOST_TURNS: usize = 6;
 const MOST_EVIDENCE: usize = 2;
 const MOST_CLAUSES: usize = 8;
@@ -81,6 +84,8 @@ pub struct Encoded {
     pub(crate) query: Passage,
     /// Empty when the query is a single clause.
     pub(crate) clauses: Vec<Passage>,
+    /// The last sentence of a long message, as a request of its own.
+    pub(crate) closing: Option<Box<Encoded>>,
     /// Newest first.
     pub(crate) history: Vec<EarlierTurn>,
     pub(crate) evidence: Passage,
@@ -108,7 +113,11 @@ impl Encoded {
             turns.map(|turn| (turn.role, excerpt(&turn.text, TURN_BYTES))).unzip();
         let evidence = request.evidence.iter().rev().take(MOST_EVIDENCE);
         let evidence: Vec<&str> = evidence.map(|text| text::head(text, TURN_BYTES / MOST_EVIDENCE)).collect();
+        let closing = text::last_sentence(&query).filter(|last| query.len() > LONG_BYTES && last.len() <= TURN_BYTES);
+        let alone =
+            |last: &str| Self::new(&Request { query: last.into(), ..Request::default() }, embedder).map(Box::new);
         let mut encoded = Self {
+            closing: closing.map(alone).transpose()?,
             query: Passage::new(&searched),
             clauses: clauses.iter().map(|span| Passage::new(&query[span.clone()])).collect(),
             history: roles

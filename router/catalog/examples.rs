@@ -66,7 +66,7 @@ impl View<'_> {
             visible: Some(&visible),
             scope: self.place.project,
             weights: weights.as_deref(),
-            explain: false,
+            ..RankOptions::default()
         };
         let first = |history: &[_]| -> Result<_> {
             let request = Request { query: request.query.clone(), history: history.to_vec(), ..Request::default() };

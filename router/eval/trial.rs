@@ -9,7 +9,7 @@ use crate::access::Caller;
 use crate::case::Case;
 use crate::catalog::Snapshot;
 use crate::error::{Code, Error, Result};
-use crate::route::{Route, RouteRequest, RoutedSkill, route_encoded};
+use crate::route::{DEFAULT_MAX_SKILLS, Route, RouteRequest, RoutedSkill, route_encoded};
 
 /// How far down the ranking is read: twice the default list.
 pub(super) const DEPTH: usize = 16;
@@ -75,8 +75,8 @@ impl Bench<'_> {
         };
         let (project, flow) = (self.project.map(Into::into), case.flow.clone());
         let request = RouteRequest { messages: Some(case.messages()), project, flow, ..RouteRequest::default() };
-        // Twice the depth leaves room for dependencies and whitelisted skills, which are no part of the ranking.
-        let (max_skills, budget_tokens) = (Some(2 * DEPTH), Some(u32::MAX as usize));
+        // The limits leave room for dependencies and whitelisted skills, which are no part of the ranking.
+        let (max_skills, budget_tokens) = (Some(DEPTH + DEFAULT_MAX_SKILLS), Some(u32::MAX as usize));
         let roomy = RouteRequest { max_skills, budget_tokens, ..request.clone() };
         // A project whose whitelist outgrows the default limits must be routing with larger ones.
         let delivered =

@@ -13,7 +13,7 @@ use std::time::Instant;
 
 use skillroute_index::{Encoded, Id, RankOptions, Ranking};
 
-use self::budget::{Budget, Claim, Limits};
+use self::budget::{Budget, Claim};
 use self::picks::{Pick, Picks};
 pub use self::request::*;
 pub use self::search::{Searched, search};
@@ -82,8 +82,7 @@ impl Routing<'_> {
         let calls = request.messages.as_deref().map(providers::called_tools);
         let new_calls = calls.as_ref().and_then(|calls| calls.get(state.calls..)).unwrap_or_default();
         let wire = Wire::new(request, toolset.as_deref());
-        let skills = request.max_skills.unwrap_or(DEFAULT_MAX_SKILLS).min(State::MAX_SKILLS);
-        let mut budget = Budget::new(view, &wire, Limits { tokens: request.budget(), skills }, &state, new_calls);
+        let mut budget = Budget::new(view, &wire, request.limits(), &state, new_calls);
         budget.require(&picks.chosen)?;
         let mut omitted: Vec<_> = picks.chosen.iter().filter_map(|pick| budget.offer(pick, self.claim)).collect();
         budget.carry();
@@ -100,7 +99,7 @@ impl Routing<'_> {
             tokens: wire.tokens(&definitions),
             skills: sent.into_iter().map(|(skill, _)| skill).collect(),
             omitted,
-            budget_tokens: request.budget(),
+            budget_tokens: request.limits().tokens,
             state: budget.state(calls.map_or(state.calls, |calls| calls.len())),
             route_id: id::new(place.project),
             explain: request.explain.then_some(Explanation { confidence: ranking.confidence, cutoff, near_misses }),
@@ -119,6 +118,7 @@ impl Routing<'_> {
             scope: view.place.project,
             weights: view.snapshot.weights.as_deref(),
             explain: self.request.explain,
+            depth: self.request.limits().skills,
         };
         Ok(view.snapshot.index.rank(encoded, &options)?)
     }

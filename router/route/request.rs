@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
 use super::State;
+use super::budget::Limits;
 use crate::catalog::Form;
 use crate::error::{Code, Result};
 use crate::providers::{self, Format};
@@ -169,9 +170,12 @@ impl RouteRequest {
         conversation(self.query.as_deref(), self.messages.as_deref())
     }
 
-    pub(super) fn budget(&self) -> usize {
+    pub(super) fn limits(&self) -> Limits {
         let window = self.context_window.map_or(usize::MAX, |window| window.saturating_mul(WINDOW_SHARE) / 100);
-        self.budget_tokens.unwrap_or(DEFAULT_BUDGET_TOKENS).min(window)
+        Limits {
+            tokens: self.budget_tokens.unwrap_or(DEFAULT_BUDGET_TOKENS).min(window),
+            skills: self.max_skills.unwrap_or(DEFAULT_MAX_SKILLS).min(State::MAX_SKILLS),
+        }
     }
 
     pub(super) fn validate(&self) -> Result<()> {

@@ -33,10 +33,10 @@ fn the_shipped_sets_stay_above_their_floors() {
     let site = Site::sqlite();
     let (skills, exclusions) = (format!("{EVALSETS}/skills"), format!("{EVALSETS}/exclusions"));
     let floors =
-        ["--min", "recall@5=85", "--min", "hit@1=58", "--min", "delivered_recall=72", "--max", "false_call_rate=58"];
+        ["--min", "recall@5=97", "--min", "hit@1=81", "--min", "delivered_recall=96", "--max", "false_call_rate=75"];
     site.run(&[&["eval", &skills, "--skills", SKILLS], &floors[..]].concat()).ok();
     let floors =
-        ["--min", "recall@5=84", "--min", "hit@1=70", "--min", "delivered_recall=76", "--max", "false_call_rate=58"];
+        ["--min", "recall@5=90", "--min", "hit@1=83", "--min", "delivered_recall=85", "--max", "false_call_rate=58"];
     site.run(&[&["eval", &exclusions], &floors[..]].concat()).ok();
 }
 
@@ -132,16 +132,13 @@ fn tune_keeps_weights_only_if_they_win_on_cases_held_back() {
     // Against weights whose signs are turned round, fitted ones must win.
     fn negate(value: &mut Value) {
         match value {
-            Value::Array(items) => items.iter_mut().for_each(negate),
-            Value::Object(fields) => {
-                fields.iter_mut().filter(|(key, _)| *key != "cutoff").for_each(|(_, it)| negate(it))
-            }
+            Value::Object(fields) => fields.values_mut().for_each(negate),
             Value::Number(number) => *value = json!(-0.1 * number.as_f64().unwrap()),
             _ => {}
         }
     }
     let mut poor = json!(skillroute_index::Engine::keywords_only().weights());
-    negate(&mut poor);
+    negate(&mut poor["matching"]);
     site.write("poor.json", poor.to_string()).write("poor.yaml", "weights: poor.json\nmodel: none");
     let won = tune(&["--config", "poor.yaml", "--out", "tuned.json"]);
     assert_eq!(won["kept"], true, "{:#}", won["merit"]);

@@ -137,6 +137,9 @@ fn a_callers_own_tools_come_back_unchanged() {
     let chosen = server.route(with(request, json!({"tool_choice": {"type": "tool", "name": "dice"}})));
     assert_eq!(chosen["tools"], json!([web, tools[2]]));
 
+    let many: Vec<_> = (0..60).map(|n| json!({"name": format!("forecast{n}"), "description": "The weather"})).collect();
+    assert_eq!(server.picks(json!({"query": "weather", "tools": many, "min_score": 0, "max_skills": 50})).len(), 50);
+
     let functions = json!([{"name": "forecast", "description": "The weather in a city"}, {"name": "pay", "description": "Pays a bill"}]);
     let gemini = json!({"query": "weather in Oslo", "max_skills": 1, "tools": [{"functionDeclarations": functions}, {"googleSearch": {}}]});
     assert_eq!(server.route(gemini)["tools"], json!([{"functionDeclarations": [functions[0]]}, {"googleSearch": {}}]));

@@ -44,11 +44,12 @@ fn quantile(mut values: Vec<(f32, f32)>, share: f32) -> Option<f32> {
 pub fn gate(trials: &[&Trial], weights: &mut Weights, pull: f32) {
     let judged: Vec<_> = trials.par_iter().filter_map(|trial| Some((trial.stages(weights).gate()?, trial))).collect();
     let (real, idle): (Vec<_>, Vec<_>) = judged.iter().partition(|(_, trial)| !trial.expect.is_empty());
-    if real.len().min(idle.len()) < FEWEST_CASES {
-        return;
-    }
+    // Without cases that expect nothing, no gain from refusing more can be seen, so thresholds may only fall.
+    let largest_shift = if idle.len() < FEWEST_CASES { 0.0 } else { f32::MAX };
     let list = |(gate, trial): &(Gate, &&Trial)| List::yes_or_no(gate.values(), !trial.expect.is_empty(), trial.weight);
-    refit(&judged.iter().map(list).collect::<Vec<_>>(), &mut weights.gate, pull);
+    if real.len().min(idle.len()) >= FEWEST_CASES {
+        refit(&judged.iter().map(list).collect::<Vec<_>>(), &mut weights.gate, pull);
+    }
 
     let (many, few): (Vec<_>, Vec<_>) = real.into_iter().partition(|(gate, _): &&(Gate, _)| gate.taught >= WELL_TAUGHT);
     let (small, large): (Vec<_>, Vec<_>) =
@@ -56,7 +57,8 @@ pub fn gate(trials: &[&Trial], weights: &mut Weights, pull: f32) {
     // How far a threshold would have to move for the given share of these cases to be refused.
     let shift = |cases: &[(Gate, &&Trial)], share: f32, weights: &Weights, scale: fn(&Gate) -> f32| {
         let margin = |gate: &Gate| (gate.logit(&weights.gate) - weights.threshold(gate)) / scale(gate);
-        quantile(cases.iter().map(|(gate, trial)| (margin(gate), trial.weight)).collect(), share).unwrap_or(0.0)
+        let margins = cases.iter().map(|(gate, trial)| (margin(gate), trial.weight)).collect();
+        quantile(margins, share).map_or(0.0, |shift| shift.min(largest_shift))
     };
     weights.small_threshold += shift(&small, REFUSED_IN_SMALL, weights, |_| 1.0);
     for _ in 0..3 {

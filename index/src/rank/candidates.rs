@@ -53,7 +53,8 @@ pub fn propose<'a>(index: &'a Index, request: &Encoded, options: &RankOptions) -
 
     let mut skills = Search::new(&index.entries, |id, _| options.shows(id));
     let turns = request.history.iter().map(|turn| (&turn.passage, FOR_TURN));
-    let probes = with_clauses(FOR_QUERY, FOR_CLAUSE).chain(turns).chain([(&request.evidence, FOR_EVIDENCE)]);
+    let probes =
+        with_clauses(FOR_QUERY.max(options.depth), FOR_CLAUSE).chain(turns).chain([(&request.evidence, FOR_EVIDENCE)]);
     let mut entries = search(&mut skills, probes.collect())?;
 
     let is_about_visible =

@@ -62,6 +62,17 @@ impl<'a> Keywords<'a> {
         }
     }
 
+    /// The share of a message's terms that a card's name and description have. One term alone may be chance, so it
+    /// counts only as the whole message, in the name, and then as half.
+    pub fn echo(&self, card: usize, query: &Passage) -> f32 {
+        let found = self.shared[card].iter().map(|(found, _)| found).filter(|found| query.has(found.term));
+        match (found.clone().filter(|found| found.name > 0 || found.description > 0).count(), query.terms.len()) {
+            (1, 1) if found.into_iter().any(|found| found.name > 0) => 0.5,
+            (0 | 1, _) => 0.0,
+            (shared, all) => shared as f32 / all as f32,
+        }
+    }
+
     /// BM25 with these weights for name, description, parameters and body. Dividing by the best score plus about one
     /// rare term's worth puts it between 0 and 1, and keeps a list of weak matches low.
     fn weighted(&self, passage: &Passage, weights: [f32; 4]) -> Vec<f32> {

@@ -17,6 +17,10 @@ pub use weights::Weights;
 
 use crate::{Encoded, Id, Index, Result};
 
+/// A closing sentence whose best skill is more likely needed than not gets it a place behind at most this many others.
+const CLEAR_TASK: f32 = 0.5;
+const CLOSING_PLACE: usize = 4;
+
 #[derive(Clone, Copy, Default)]
 pub struct RankOptions<'a> {
     /// Hidden documents are not returned, and push no others out.
@@ -27,6 +31,8 @@ pub struct RankOptions<'a> {
     pub weights: Option<&'a Weights>,
     /// Fills [`Hit::signals`].
     pub explain: bool,
+    /// How many hits the caller can use, if that is more than the two dozen that it gets anyway.
+    pub depth: usize,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -58,7 +64,31 @@ impl Index {
     /// Ranks the visible documents for a request that this index's engine encoded.
     pub fn rank(&self, request: &Encoded, options: &RankOptions) -> Result<Ranking> {
         let weights = options.weights.unwrap_or(self.engine().weights());
-        Ok(Stages::new(&Observation::new(self, request, options)?, weights).ranking(options.explain))
+        let whole = Stages::new(&Observation::new(self, request, options)?, weights).ranking(options.explain);
+        match &request.closing {
+            Some(closing) => Ok(whole.with_closing(self.rank(closing, options)?)),
+            None => Ok(whole),
+        }
+    }
+}
+
+impl Ranking {
+    /// Makes sure of the skill that a long message's last sentence clearly asks for.
+    fn with_closing(mut self, closing: Self) -> Self {
+        let Some(task) = closing.hits.first().filter(|best| closing.fits && best.score >= CLEAR_TASK) else {
+            return self;
+        };
+        if !self.fits {
+            return closing;
+        }
+        let place = self.hits.iter().take(CLOSING_PLACE).take_while(|hit| hit.score >= self.cutoff).count();
+        let is_settled = |(at, hit): (usize, &Hit)| hit.id == task.id && (at < place || hit.excluded_by.is_some());
+        if !self.hits.iter().enumerate().any(is_settled) {
+            let score = self.hits.get(place).map_or(0.0, |hit| hit.score).max(self.cutoff);
+            self.hits.retain(|hit| hit.id != task.id);
+            self.hits.insert(place, Hit { score, ..task.clone() });
+        }
+        self
     }
 }
 

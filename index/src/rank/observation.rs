@@ -33,6 +33,8 @@ pub struct Candidate {
     /// The keyword score of the tool calls and results.
     pub evidence: f32,
     pub named: bool,
+    /// How much of the message is made of its words.
+    pub echo: f32,
     /// It is the best skill for one of the request's several tasks.
     pub has_task: bool,
 }
@@ -73,6 +75,7 @@ impl Observation {
             teaching: teacher.teach(entry),
             evidence: evidence[at],
             named: request.mentions.contains(&entry.name.to_lowercase()),
+            echo: comparison.keywords.echo(at, &request.query),
             has_task: tasks.contains(&at),
         };
         let to_turns =

@@ -2,6 +2,7 @@
 
 use super::observation::{Candidate, Observation};
 use super::signals::{Calibration, FollowUp, Gate, Match, Signals, Taught};
+use super::weights::SMALL_CATALOG;
 use super::{Hit, Ranking, Weights, highest, sigmoid, softmax_shares};
 
 /// What the tool calls and results can add to a logit: enough to order equals, too little to displace the request.
@@ -138,7 +139,15 @@ impl<'a> Stages<'a> {
         };
         let repeat = self.observation.candidates[best].teaching.repeat - self.observation.refusal;
         let logit = gate.logit(&self.weights.gate) + 2.0 * REPEAT_WEIGHT * repeat;
-        (sigmoid(logit), logit >= self.weights.threshold(&gate))
+        // The gate learned from whole sentences and doubts a terse message. A skill's own words are no small talk.
+        let needed = if self.observation.catalog_size as f32 <= SMALL_CATALOG { 0.5 } else { 1.0 };
+        let threshold = self.weights.threshold(&gate);
+        let logit = if self.observation.candidates[best].echo >= needed && repeat >= 0.0 {
+            logit.max(threshold)
+        } else {
+            logit
+        };
+        (sigmoid(logit), logit >= threshold)
     }
 
     pub fn ranking(&self, explain: bool) -> Ranking {

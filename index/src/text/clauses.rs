@@ -37,6 +37,13 @@ pub fn clauses(text: &str, limit: usize) -> Vec<Range<usize>> {
     cuts.windows(2).map(|pair| pair[0]..pair[1]).collect()
 }
 
+/// The last sentence of a text that has several.
+pub fn last_sentence(text: &str) -> Option<&str> {
+    static END: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[.?!]\s|[\n。?!]").expect("the pattern is valid"));
+    let rests = END.find_iter(text).map(|end| &text[end.end()..]);
+    rests.filter(|rest| rest.contains(char::is_alphabetic)).last().map(str::trim)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

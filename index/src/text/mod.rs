@@ -8,7 +8,7 @@ mod terms;
 
 use std::borrow::Cow;
 
-pub use clauses::clauses;
+pub use clauses::{clauses, last_sentence};
 pub use exclusions::{Description, exclusions};
 pub use mentions::Mentions;
 pub use schema::parameter_text;
