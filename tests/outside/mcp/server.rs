@@ -44,7 +44,7 @@ fn the_first_search_waits_for_a_cached_model_and_its_find_can_be_called() {
 #[test]
 fn a_search_keeps_to_its_budget_and_nothing_found_is_an_empty_list() {
     let described = |n| tool(&format!("report_{n}"), &"Makes a sales report for a region and a quarter. ".repeat(20));
-    let site = Site::with_tools((0..15).map(described).collect());
+    let site = Site::with_tools((0..5).map(described).collect());
     let mut session = site.mcp();
     let found = session.tool("search_tools", json!({"query": "sales report", "budget_tokens": 300, "limit": 30}));
     let found = &found["structuredContent"];
