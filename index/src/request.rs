@@ -147,7 +147,9 @@ impl Encoded {
     ) -> Result<()> {
         let job = |text: &str| Job::query(text).with_words();
         let recalled: Vec<_> = turns.iter().map(|turn| embedder.recall(&job(turn))).collect();
-        let poolable = embedder.encoder().pools_by_mean();
+        // Within one pass, a clause in one script takes on the meaning of its neighbours in the other.
+        let unspaced = clauses.iter().filter(|span| query[(*span).clone()].contains(text::is_unspaced)).count();
+        let poolable = embedder.encoder().pools_by_mean() && (unspaced == 0 || unspaced == clauses.len());
         let mut texts = vec![query];
         texts.extend(turns.iter().zip(&recalled).filter(|(_, known)| known.is_none()).map(|(turn, _)| turn.as_str()));
         texts.extend(clauses.iter().filter(|_| !poolable).map(|span| &query[span.clone()]));

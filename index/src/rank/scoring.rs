@@ -16,6 +16,9 @@ const REPEAT_WEIGHT: f32 = 12.0;
 const EXCLUSION_MARGIN: f32 = 2.0;
 const EXCLUSION_FLOOR: f32 = 0.3;
 
+/// Logits this close are a tie: the odds differ by a twentieth.
+const TIE: f32 = 0.05;
+
 /// With this many examples a skill's ground is mapped, and abstention goes by them. A manifest's few cover too little.
 const WELL_COVERED: f32 = 16.0;
 
@@ -156,12 +159,14 @@ impl<'a> Stages<'a> {
         let calibrated: Vec<f32> =
             self.calibration().iter().map(|signals| sigmoid(signals.logit(&self.weights.calibration))).collect();
         let best = self.best();
+        // Many equals share the probability between them, and none has a better claim than the rest.
+        let is_as_good_as_best = |at: usize| best.is_some_and(|best| self.logits[at] >= self.logits[best] - TIE);
         let score = |at: usize| match &candidates[at] {
             _ if self.excluded_by[at].is_some() => 0.0,
             Candidate { named: true, .. } => calibrated[best.unwrap_or(at)].max(cutoff),
             _ if !fits => calibrated[at] * confidence,
             Candidate { teaching, .. } if teaching.repeat < 0.0 => calibrated[at] * (1.0 + teaching.repeat),
-            Candidate { has_task, .. } if *has_task || best == Some(at) => calibrated[at].max(cutoff),
+            Candidate { has_task, .. } if *has_task || is_as_good_as_best(at) => calibrated[at].max(cutoff),
             _ => calibrated[at],
         };
         let hit = |at: usize| Hit {
