@@ -44,7 +44,7 @@ def sign_in(page):
 
 
 def playground(page):
-    type_in(page, "Request", "帮我找一下三月份的发票, and how many km is 26.2 miles?")
+    type_in(page, "Request", "帮我找一下三月份的发票, and how far is 5 miles in km?")
     expect(page.locator(".pick").get_by_role("link", name="unit_convert")).to_be_visible()
     expect(page.get_by_text("of 3,000 tokens")).to_be_visible()
     page.evaluate("document.getElementById('notice').replaceChildren()")

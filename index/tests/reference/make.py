@@ -17,7 +17,10 @@ Array = NDArray[np.float64]
 
 ENGLISH = "Where can I download the March invoice (no. 4471) for Café Zürich?"
 CHINESE = "上个月的发票在哪里下载？用 PDF 格式"
-LONG = "Book a table for two near the station, then text the address to my sister and order a taxi for half past seven. " * 4
+LONG = (
+    "Book a table for two near the station, then text the address to my sister and order a taxi for half past seven. "
+    * 4
+)
 
 # Each model, the prefix that its card asks for before a query, and the texts.
 MODELS = [
