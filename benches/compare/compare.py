@@ -21,7 +21,7 @@ from sets import EvalSet, Json
 
 ROOT = Path(__file__).parents[2]
 RANKING_ONLY = {"min_score": 0, "budget_tokens": 1_000_000, "max_skills": 5}
-TIMED_SETS = ["metatool", "bfcl", "seal-tools"]
+TIMED_SETS = ["metatool", "bfcl"]
 TIMED_CASES = 300
 
 
