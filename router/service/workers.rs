@@ -7,7 +7,7 @@ use tokio::sync::Semaphore;
 use crate::catalog::blocking;
 use crate::error::{Code, Context, Result};
 
-/// How many requests may wait for each worker: a fifth of a second's worth, at 3 ms a route.
+/// How many requests may wait for each worker: enough for a burst, and under a second of short requests.
 const QUEUE_PER_WORKER: usize = 64;
 
 pub(super) struct Workers {
