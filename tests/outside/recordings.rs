@@ -24,6 +24,8 @@ fn text_is_stored_only_where_a_project_records_and_then_masked_and_not_for_good(
         );
     }
     server.terminate();
+    // The brief recording lives for 86 ms, and a restart can take less.
+    std::thread::sleep(std::time::Duration::from_millis(100));
 
     let server = site.serve(&[]);
     assert_eq!(server.get("/projects/brief/recordings").ok()["recordings"], json!([]));
