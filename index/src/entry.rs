@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::embedding::{Embedding, Job};
 use crate::request::{TURN_BYTES, excerpt};
 use crate::store::Row;
-use crate::text::{self, Description, Term};
+use crate::text::{self, Description, Term, Values};
 use crate::vector::Vector;
 use crate::{Document, Id};
 
@@ -15,10 +15,6 @@ const ENCODED_BYTES: usize = 560;
 const PARAMETER_BYTES: usize = 220;
 const NAME_BYTES: usize = 256;
 const BODY_BYTES: usize = 8192;
-
-/// Parameters are counted no further than this. A skill with a body takes its input in prose, and counts as the median tool.
-const MOST_PARAMETERS: usize = 10;
-const TYPICAL_PARAMETERS: usize = 3;
 
 const MOST_EXCLUSIONS: usize = 16;
 const MOST_EXAMPLES: usize = 64;
@@ -58,14 +54,14 @@ pub struct Card {
     pub embedding: Arc<Embedding>,
     /// How many of its words, from the first, are the name's.
     pub name_words: usize,
+    /// Of the description alone, which is what two skills overlap in.
+    pub gist: Vector,
     pub parameters: Arc<Embedding>,
-    pub parameter_count: usize,
+    pub values: Values,
 }
 
 impl Card {
     fn new(fields: [&str; 4], embedding: Arc<Embedding>, parameters: Arc<Embedding>) -> Self {
-        let parameter_count =
-            if fields[3].is_empty() { fields[2].lines().count().min(MOST_PARAMETERS) } else { TYPICAL_PARAMETERS };
         let fields = fields.map(text::terms);
         let name_words =
             embedding.words.iter().rposition(|word| fields[0].contains(&word.term)).map_or(0, |last| last + 1);
@@ -84,10 +80,11 @@ impl Card {
         Self {
             terms,
             lengths: fields.map(|terms| terms.len() as f32),
+            gist: embedding.vector.clone(),
             embedding,
             name_words,
             parameters,
-            parameter_count,
+            values: Values::default(),
         }
     }
 }
@@ -97,8 +94,6 @@ pub struct Entry {
     pub id: Id,
     pub name: Arc<str>,
     pub card: Card,
-    /// The description alone, which is what two skills overlap in.
-    pub gist: Vector,
     pub exclusions: Vec<(String, Card)>,
 }
 
@@ -145,7 +140,7 @@ impl<'a> Draft<'a> {
         Self { document, name, purpose, parameters, tags: excerpt(&document.tags.join(", "), NAME_BYTES), excluded }
     }
 
-    /// The text of [`Entry::gist`].
+    /// The text of [`Card::gist`].
     pub fn gist(&self) -> &str {
         text::head(if self.purpose.is_empty() { &self.name } else { &self.purpose }, ENCODED_BYTES)
     }
@@ -173,15 +168,22 @@ impl<'a> Draft<'a> {
         let mut next = || embeddings.next().unwrap_or_default();
         let body = text::normalize(text::head(&self.document.body, BODY_BYTES));
         let names = format!("{} {}", self.name, joined_name(&self.document.name));
-        let card =
-            Card::new([&names, &format!("{} {}", self.purpose, self.tags), &self.parameters, &body], next(), next());
-        let gist = crate::overlap::gist_vector(self.gist(), &next());
+        let (embedding, parameters) = (next(), next());
+        let card = Card {
+            gist: crate::overlap::gist_vector(self.gist(), &next()),
+            values: Values::taken_by(&self.document.parameters),
+            ..Card::new(
+                [&names, &format!("{} {}", self.purpose, self.tags), &self.parameters, &body],
+                embedding,
+                parameters,
+            )
+        };
         let exclusions = self
             .excluded
             .iter()
             .map(|item| (item.clone(), Card::new([item, item, "", ""], next(), Arc::default())))
             .collect();
-        Entry { id, name: self.document.name.as_str().into(), card, gist, exclusions }
+        Entry { id, name: self.document.name.as_str().into(), card, exclusions }
     }
 }
 

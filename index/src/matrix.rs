@@ -9,6 +9,11 @@ use crate::Result;
 
 type Gemm = GemmExecutor<u8, i8, i32>;
 
+thread_local! {
+    /// Choosing a kernel asks the CPU what it is, which takes microseconds in a virtual machine.
+    static GEMM: Gemm = Gemm::default();
+}
+
 /// rten-gemm hands anything larger than one 64 by 128 block to rayon's pool, so products are cut to that size.
 const BLOCK_INPUTS: usize = 64;
 const BLOCK_OUTPUTS: usize = 128;
@@ -67,10 +72,10 @@ impl Matrix {
     /// Packs vectors of one width that [`quantize`] made.
     pub fn from_codes<'a>(rows: impl IntoIterator<Item = (&'a [i8], f32)>) -> Self {
         let (rows, scales): (Vec<_>, Vec<_>) = rows.into_iter().unzip();
-        let gemm = Gemm::default();
         let pack = |block: &[&[i8]]| {
             let codes = block.concat();
-            gemm.prepack_b(NdTensorView::from_data([block.len(), block[0].len()], codes.as_slice()).transposed())
+            let codes = NdTensorView::from_data([block.len(), block[0].len()], codes.as_slice());
+            GEMM.with(|gemm| gemm.prepack_b(codes.transposed()))
         };
         Self { blocks: rows.chunks(BLOCK_OUTPUTS).map(pack).collect(), scales }
     }
@@ -81,7 +86,10 @@ impl Matrix {
 
     /// The dot product of every input with every vector: `self.len()` values for each input in turn.
     pub fn multiply(&self, inputs: &Inputs) -> Result<Vec<f32>> {
-        let gemm = Gemm::default();
+        GEMM.with(|gemm| self.multiply_with(gemm, inputs))
+    }
+
+    fn multiply_with(&self, gemm: &Gemm, inputs: &Inputs) -> Result<Vec<f32>> {
         let outputs = self.len();
         let mut products = vec![0.0; inputs.len() * outputs];
         let mut sums = vec![0; inputs.len().min(BLOCK_INPUTS) * outputs.min(BLOCK_OUTPUTS)];

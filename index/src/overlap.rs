@@ -35,7 +35,7 @@ impl Index {
         let draft = Draft::new(document);
         let embedding = self.engine().embed(&[Job::document(draft.gist())])?.pop().unwrap_or_default();
         let gist = gist_vector(draft.gist(), &embedding);
-        let scored = self.entries.rows().map(|entry| (entry, entry.gist.cosine(&gist).min(1.0)));
+        let scored = self.entries.rows().map(|entry| (entry, entry.card.gist.cosine(&gist).min(1.0)));
         let mut found: Vec<_> = scored.filter(|&(entry, cosine)| cosine >= min && visible(entry.id)).collect();
         found.sort_by(|a, b| b.1.total_cmp(&a.1).then_with(|| a.0.name.cmp(&b.0.name)));
         Ok(found.into_iter().map(|(entry, cosine)| (entry.id, cosine)).collect())
@@ -47,7 +47,7 @@ impl Index {
         let mut entries: Vec<&Entry> =
             self.entries.rows().map(|entry| &**entry).filter(|entry| visible(entry.id)).collect();
         entries.sort_by(|a, b| a.name.cmp(&b.name));
-        let nearest = nearest(&entries.iter().map(|entry| &entry.gist).collect::<Vec<_>>(), min)?;
+        let nearest = nearest(&entries.iter().map(|entry| &entry.card.gist).collect::<Vec<_>>(), min)?;
         let pairs = nearest
             .iter()
             .enumerate()

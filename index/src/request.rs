@@ -6,7 +6,7 @@ use crate::Result;
 use crate::embedding::{Embedder, Embedding, Job, word_vectors};
 use crate::encoder::{Encoding, Side};
 use crate::matrix::Matrix;
-use crate::text::{self, Mentions, Term};
+use crate::text::{self, Mentions, Term, Values};
 use crate::vector::{Vector, accumulate, normalize};
 
 /// How much of the last message is searched by keyword, and how much is encoded: about 400 tokens in English or Chinese.
@@ -91,6 +91,9 @@ pub struct Encoded {
     pub(crate) evidence: Passage,
     pub(crate) words: Option<Words>,
     pub(crate) mentions: Mentions,
+    pub(crate) values: Values,
+    /// The turn before the query is the assistant's, and ends with a question.
+    pub(crate) was_asked: bool,
     /// The highest cosine between the query and a greeting or the like.
     pub(crate) small_talk: f32,
     /// The conversation has no letter or digit.
@@ -117,6 +120,7 @@ impl Encoded {
         let alone =
             |last: &str| Self::new(&Request { query: last.into(), ..Request::default() }, embedder).map(Box::new);
         let mut encoded = Self {
+            was_asked: roles.first() == Some(&Role::Assistant) && turns[0].ends_with('?'),
             closing: closing.map(alone).transpose()?,
             query: Passage::new(&searched),
             clauses: clauses.iter().map(|span| Passage::new(&query[span.clone()])).collect(),
@@ -128,6 +132,7 @@ impl Encoded {
             evidence: Passage::new(&text::normalize(&evidence.join("\n"))),
             words: None,
             mentions: Mentions::new(&searched),
+            values: Values::in_message(&query),
             small_talk: 0.0,
             is_blank: turns.is_empty() && !searched.contains(char::is_alphanumeric),
         };

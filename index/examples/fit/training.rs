@@ -3,16 +3,16 @@
 use std::collections::{HashMap, HashSet};
 
 use rand::rngs::StdRng;
-use rand::seq::{IndexedRandom, SliceRandom};
+use rand::seq::{IndexedRandom, IteratorRandom, SliceRandom};
 use rand::{RngExt, SeedableRng};
 use skillroute_index::fit::Trial;
 
 use crate::Result;
 use crate::sets::{Asked, Bench, Case, Message, Set};
 
-/// Cases taken from one set. The weights hardly move past this.
-const CASES: usize = 600;
-const SMALL_CATALOGS: usize = 300;
+/// Cases taken from one set. With 600, another draw of them moved a set's Hit@1 by a point.
+const CASES: usize = 1500;
+const SMALL_CATALOGS: usize = 400;
 const CONVERSATIONS: usize = 80;
 
 /// An assistant's question, and an answer that means nothing without the turns before it.
@@ -63,6 +63,7 @@ impl<'a> Training<'a> {
             }
             if !set.examples.is_empty() {
                 training.with_examples(set, &asked)?;
+                training.out_of_scope(set, sets)?;
             }
         }
         Ok(training.groups)
@@ -139,16 +140,27 @@ impl<'a> Training<'a> {
                 self.add(set, &format!("{kind}, small talk"), 0.05, catalog.trials(&self.small_talk)?);
             }
         }
-        let (mut real, mut lacking) = (Vec::new(), Vec::new());
-        for tenths in [8, 2] {
-            let tools = set.tools.sample(&mut self.random, set.tools.len() * tenths / 10).cloned().collect();
-            for trial in self.bench.catalog(tools, &set.examples)?.trials(asked)? {
-                if trial.expect.is_empty() { &mut lacking } else { &mut real }.push(trial);
-            }
+        for percent in [80, 20] {
+            let tools = set.tools.sample(&mut self.random, set.tools.len() * percent / 100).cloned().collect();
+            let trials = self.bench.catalog(tools, &set.examples)?.trials(asked)?;
+            let (lacking, real) = trials.into_iter().partition(|trial| trial.expect.is_empty());
+            self.add(set, &format!(", examples, {percent}% of the skills"), 0.15, real);
+            // Where labels name only some of the tools that would do, a request whose tools are gone often still has one.
+            let weight = if set.has_descriptions() { 0.05 } else { 0.4 };
+            self.add(set, &format!(", examples, {percent}% of the skills, others removed"), weight, lacking);
         }
-        self.add(set, ", examples, part of the catalog", 0.3, real);
-        // Where labels name only some of the tools that would do, a request whose tools are gone often still has one.
-        self.add(set, ", examples, skills removed", if set.has_descriptions() { 0.1 } else { 0.8 }, lacking);
+        Ok(())
+    }
+
+    /// A well taught catalog is asked the other sets' requests. Longer ones than its own would be too easy to tell.
+    fn out_of_scope(&mut self, set: &Set, sets: &[Set]) -> Result<()> {
+        let longest = set.train.iter().map(|case| case.query.len()).max().unwrap_or(0);
+        let others = sets.iter().filter(|other| other.name != set.name).flat_map(|other| &other.train);
+        let others = others.filter(|case| case.history.is_empty() && case.query.len() <= longest);
+        let cases = others.sample(&mut self.random, CASES).into_iter();
+        let asked = self.bench.ask(cases.map(|case| Case { expect: Vec::new(), ..case.clone() }))?;
+        let catalog = self.bench.catalog(set.tools.clone(), &set.examples)?;
+        self.add(set, ", examples, out of scope", 0.3, catalog.trials(&asked)?);
         Ok(())
     }
 }

@@ -7,22 +7,22 @@ use super::newton::List;
 use super::stages::refit;
 use crate::Weights;
 use crate::rank::signals::{Gate, Signals};
-use crate::rank::weights::SMALL_CATALOG;
 
 /// The router's default limit.
 pub const MOST_DELIVERED: usize = 8;
 
 /// The share of real requests that may get an empty list, without examples and with many. Examples map a skill's
 /// ground, so refusing what lies outside it is worth more.
-const REFUSED_IN_SMALL: f32 = 0.012;
+const REFUSED_IN_SMALL: f32 = 0.01;
 const REFUSED_IN_LARGE: f32 = 0.005;
-const REFUSED_WHEN_TAUGHT: f32 = 0.036;
+const REFUSED_WHEN_TAUGHT: f32 = 0.045;
 
 /// The gate's `taught` signal from which a case counts as having many examples, and below which as having few.
 const WELL_TAUGHT: f32 = 0.5;
 
-/// The recall that the cut-off may cost.
-const RECALL_LOST: f32 = 0.02;
+/// The recall that the cut-off may cost. Lists from a small catalog are short anyway.
+const LOST_IN_SMALL: f32 = 0.007;
+const LOST_IN_LARGE: f32 = 0.02;
 
 /// An easy set would otherwise set a cut-off that drops the second of two plausible skills.
 const LARGEST_CUTOFF: f32 = 0.1;
@@ -52,8 +52,7 @@ pub fn gate(trials: &[&Trial], weights: &mut Weights, pull: f32) {
     }
 
     let (many, few): (Vec<_>, Vec<_>) = real.into_iter().partition(|(gate, _): &&(Gate, _)| gate.taught >= WELL_TAUGHT);
-    let (small, large): (Vec<_>, Vec<_>) =
-        few.into_iter().partition(|(gate, _)| gate.catalog_size <= SMALL_CATALOG.ln());
+    let (small, large): (Vec<_>, Vec<_>) = few.into_iter().partition(|(_, trial)| trial.is_in_small_catalog());
     // How far a threshold would have to move for the given share of these cases to be refused.
     let shift = |cases: &[(Gate, &&Trial)], share: f32, weights: &Weights, scale: fn(&Gate) -> f32| {
         let margin = |gate: &Gate| (gate.logit(&weights.gate) - weights.threshold(gate)) / scale(gate);
@@ -69,13 +68,23 @@ pub fn gate(trials: &[&Trial], weights: &mut Weights, pull: f32) {
 }
 
 pub fn delivery(trials: &[&Trial], weights: &mut Weights) {
-    let uncut = Weights { cutoff: 0.0, small_threshold: -1e6, large_threshold: -1e6, ..weights.clone() };
+    let uncut = Weights {
+        small_cutoff: 0.0,
+        large_cutoff: 0.0,
+        small_threshold: -1e6,
+        large_threshold: -1e6,
+        ..weights.clone()
+    };
     let scores = |trial: &&Trial| {
         let hits = trial.rank(&uncut).hits;
         let score = |id| hits.iter().take(MOST_DELIVERED).find(|hit| hit.id == id).map_or(1.0, |hit| hit.score);
         // A skill that is past the limit anyway loses nothing to the cut-off, and so counts as scoring 1.
         trial.expect.iter().map(|&id| (score(id), trial.weight / trial.expect.len() as f32)).collect::<Vec<_>>()
     };
-    let cutoff = quantile(trials.par_iter().flat_map_iter(scores).collect(), RECALL_LOST);
-    weights.cutoff = cutoff.filter(|&cutoff| cutoff < 1.0).map_or(weights.cutoff, |cutoff| cutoff.min(LARGEST_CUTOFF));
+    let (small, large): (Vec<&Trial>, Vec<_>) = trials.iter().partition(|trial| trial.is_in_small_catalog());
+    let sizes = [(small, LOST_IN_SMALL, &mut weights.small_cutoff), (large, LOST_IN_LARGE, &mut weights.large_cutoff)];
+    for (trials, lost, cutoff) in sizes {
+        let fitted = quantile(trials.par_iter().flat_map_iter(scores).collect(), lost);
+        *cutoff = fitted.filter(|&fitted| fitted < 1.0).map_or(*cutoff, |fitted| fitted.min(LARGEST_CUTOFF));
+    }
 }

@@ -8,6 +8,7 @@ use rayon::prelude::*;
 
 use crate::rank::observation::Observation;
 use crate::rank::scoring::Stages;
+use crate::rank::weights::SMALL_CATALOG;
 use crate::{Encoded, Error, Id, Index, RankOptions, Ranking, Request, Result, Weights};
 
 /// How firmly [`tune`] holds each weight to its start, against a loss summed over cases. Twenty cases move the weights
@@ -53,6 +54,10 @@ impl Trial {
     /// Whether each candidate is expected.
     fn labels(&self) -> impl Iterator<Item = bool> {
         self.observation.candidates.iter().map(|candidate| self.expect.contains(&candidate.entry.id))
+    }
+
+    fn is_in_small_catalog(&self) -> bool {
+        self.observation.catalog_size <= SMALL_CATALOG
     }
 
     fn is_taught(&self) -> bool {

@@ -11,6 +11,7 @@ use crate::vector::dot;
 
 /// Rounds of linearizing the follow-up gate and solving. The weights stop moving after about five.
 const HISTORY_ROUNDS: usize = 8;
+const TAUGHT_ROUNDS: usize = 3;
 
 /// Scores must rise with logits, whatever a handful of cases suggests.
 const LEAST_SLOPE: f32 = 0.1;
@@ -56,13 +57,10 @@ pub fn history(trials: &[&Trial], weights: &mut Weights, pull: f32) {
             |trial, list| {
                 let stages = trial.stages(weights);
                 let leaning = sigmoid(stages.follow_up.logit(&weights.follow_up));
-                for (at, (candidate, right)) in trial.observation.candidates.iter().zip(trial.labels()).enumerate() {
-                    let by_history = candidate.history.values().iter().map(|value| leaning * value);
-                    let by_gate = stages
-                        .follow_up
-                        .values()
-                        .iter()
-                        .map(|value| leaning * (1.0 - leaning) * stages.history[at] * value);
+                for (at, (history, right)) in stages.history.iter().zip(trial.labels()).enumerate() {
+                    let by_history = history.values().iter().map(|value| leaning * value);
+                    let slope = leaning * (1.0 - leaning) * history.logit(&weights.history);
+                    let by_gate = stages.follow_up.values().iter().map(|value| slope * value);
                     let slopes: Vec<f32> = by_history.chain(by_gate).collect();
                     list.push(&slopes, stages.prior[at] - dot(&slopes, &before), right);
                 }
@@ -78,14 +76,18 @@ pub fn history(trials: &[&Trial], weights: &mut Weights, pull: f32) {
     }
 }
 
+/// The `together` signal is made from the others' logits, so it follows their weights from round to round.
 pub fn taught(trials: &[&Trial], weights: &mut Weights, pull: f32) {
-    let lists = lists(trials, Trial::is_taught, |trial, list| {
-        let stages = trial.stages(weights);
-        for (at, (candidate, right)) in trial.observation.candidates.iter().zip(trial.labels()).enumerate() {
-            list.push(stages.taught[at].values(), stages.prior[at] + candidate.fixed_logit(), right);
-        }
-    });
-    refit(&lists, &mut weights.taught, pull);
+    let start = weights.taught;
+    for _ in 0..TAUGHT_ROUNDS {
+        let lists = lists(trials, Trial::is_taught, |trial, list| {
+            let stages = trial.stages(weights);
+            for (at, (candidate, right)) in trial.observation.candidates.iter().zip(trial.labels()).enumerate() {
+                list.push(stages.taught[at].values(), stages.prior[at] + candidate.fixed_logit(), right);
+            }
+        });
+        minimize(&lists, weights.taught.values_mut(), start.values(), pull);
+    }
 }
 
 /// Only the leading candidates of each list are looked at, since no others are ever delivered.

@@ -62,6 +62,12 @@ impl<'a> Keywords<'a> {
         }
     }
 
+    /// The share of a message's terms that any card has.
+    pub fn familiarity(&self, query: &Passage) -> f32 {
+        let is_known = |&&term: &&Term| self.shared.iter().flatten().any(|(found, _)| found.term == term);
+        query.terms.iter().filter(is_known).count() as f32 / query.terms.len().max(1) as f32
+    }
+
     /// The share of a message's terms that a card's name and description have. One term alone may be chance, so it
     /// counts only as the whole message, in the name, and then as half.
     pub fn echo(&self, card: usize, query: &Passage) -> f32 {

@@ -10,10 +10,14 @@ use super::{RankOptions, highest, softmax_shares, words};
 use crate::entry::{Card, Entry};
 use crate::request::Passage;
 use crate::store::Statistics;
+use crate::vector::dot;
 use crate::{Encoded, Index, Result, Role};
 
 /// Each turn counts for this much of its speaker's next one.
 const DECAY: f32 = 0.6;
+
+/// What cosine, keywords and the name's words weigh in a skill's match with one turn. Other weights of this size do as well.
+const TURN_SCORE: [f32; 3] = [4.0, 3.0, 3.0];
 
 /// A clause's score is its cosine plus this much of its keyword score, which is how the two were fitted for whole requests.
 const CLAUSE_KEYWORDS: f32 = 0.6;
@@ -47,10 +51,14 @@ pub struct Observation {
     pub terms: usize,
     pub clauses: usize,
     pub has_history: bool,
+    pub was_asked: bool,
     pub is_blank: bool,
     pub continuity: f32,
     pub small_talk: f32,
     pub refusal: f32,
+    pub new_terms: f32,
+    /// The groups of candidates that the nearest labelled requests used.
+    pub teams: Vec<Vec<usize>>,
 }
 
 impl Observation {
@@ -86,10 +94,13 @@ impl Observation {
             terms: request.query.terms.len(),
             clauses: clause_scores.len(),
             is_blank: request.is_blank,
+            was_asked: request.was_asked,
             has_history: !request.history.is_empty(),
             continuity: to_turns.fold(0.0, f32::max),
             small_talk: request.small_talk,
             refusal: teacher.refusal(),
+            new_terms: teacher.new_terms(),
+            teams: teacher.teams(entries),
         })
     }
 }
@@ -137,20 +148,18 @@ impl<'a> Comparison<'a> {
         let (cosines, keywords, fields) =
             (self.cosines(query), self.keywords.scores(query), self.keywords.fields(query));
         let shares: Vec<_> = clause_scores.iter().map(|scores| softmax_shares(scores, CLAUSE_SHARPNESS)).collect();
-        let bests: Vec<f32> = clause_scores.iter().map(|scores| highest(scores)).collect();
+        let (familiarity, best_keywords) = (self.keywords.familiarity(query), highest(&keywords));
         let signals = |at: usize| Match {
             cosine: cosines[at],
+            gist: self.index.engine().cosine(&query.vector, &self.cards[at].gist),
             keywords: keywords[at],
             name_keywords: fields.name[at],
             detail_keywords: fields.details[at],
             name_covered: fields.name_covered[at],
-            parameter_count: (self.cards[at].parameter_count as f32).ln_1p(),
             clause_share: shares.iter().map(|shares| shares[at]).sum::<f32>().ln() / CLAUSE_SHARPNESS,
-            clause_lead: clause_scores
-                .iter()
-                .zip(&bests)
-                .map(|(scores, best)| scores[at] - best)
-                .fold(f32::MIN, f32::max),
+            familiar_keywords: keywords[at] * familiarity,
+            lone_cosine: cosines[at] * (1.0 - best_keywords),
+            values: self.cards[at].values.shared(self.request.values),
             ..Match::default()
         };
         let mut matches: Vec<Match> = (0..self.cards.len()).map(signals).collect();
@@ -181,12 +190,15 @@ impl<'a> Comparison<'a> {
                 sums.into_iter()
                     .zip([cosines[at], keywords[at], names[at]])
                     .for_each(|(sum, value)| *sum += weight * value);
+                let score = dot(&TURN_SCORE, &[cosines[at], keywords[at], names[at]]);
+                signals.best_turn += DECAY.powi(age as i32) * score.exp();
                 if turn.role == Role::User && newer == 0 {
                     [signals.latest_cosine, signals.latest_keywords, signals.latest_name_words] =
                         [cosines[at], keywords[at], names[at]];
                 }
             }
         }
+        history.iter_mut().for_each(|signals| signals.best_turn = signals.best_turn.ln_1p());
         Ok(history)
     }
 }

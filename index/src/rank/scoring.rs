@@ -1,7 +1,7 @@
 //! From an observation and weights to a ranking, in stages that are fitted one after another.
 
 use super::observation::{Candidate, Observation};
-use super::signals::{Calibration, FollowUp, Gate, Match, Signals, Taught};
+use super::signals::{Calibration, FollowUp, Gate, History, Match, Signals, Taught};
 use super::weights::SMALL_CATALOG;
 use super::{Hit, Ranking, Weights, highest, sigmoid, softmax_shares};
 
@@ -28,10 +28,9 @@ pub struct Stages<'a> {
     weights: &'a Weights,
     /// For the last message alone.
     pub matching: Vec<f32>,
-    /// For the earlier turns alone.
-    pub history: Vec<f32>,
+    pub history: Vec<History>,
     pub follow_up: FollowUp,
-    /// The two together.
+    /// With the earlier turns.
     pub prior: Vec<f32>,
     pub taught: Vec<Taught>,
     /// With examples and evidence.
@@ -48,28 +47,35 @@ impl<'a> Stages<'a> {
             candidates.iter().enumerate().map(|(at, candidate)| value(at, candidate)).collect()
         };
         let matching = each(&|_, candidate| candidate.matching.logit(&weights.matching));
-        let history = each(&|_, candidate| candidate.history.logit(&weights.history));
+        let fade = f32::from(observation.has_history);
+        let with_match = |(own, logit): (&Candidate, &f32)| History { last_message: fade * logit, ..own.history };
+        let history: Vec<History> = candidates.iter().zip(&matching).map(with_match).collect();
         let follow_up = FollowUp {
             bias: 1.0,
             best_match: highest(&matching) / 5.0,
             length: (observation.terms as f32).ln_1p(),
             continuity: observation.continuity,
-            best_history: candidates.iter().map(|candidate| candidate.history.user_cosine).fold(0.0, f32::max),
+            was_asked: f32::from(observation.was_asked),
         };
         let leaning = sigmoid(follow_up.logit(&weights.follow_up));
-        let prior = each(&|at, _| matching[at] + leaning * history[at]);
+        let prior = each(&|at, _| matching[at] + leaning * history[at].logit(&weights.history));
 
-        let best_prior = highest(&prior);
+        let coverage =
+            each(&|_, candidate| candidate.teaching.signals.has_examples).iter().sum::<f32>() / candidates.len() as f32;
         let with_prior = |at: usize| {
             let signals = candidates[at].teaching.signals;
             let trust = signals.has_examples;
             Taught {
                 prior_logit: trust * matching[at] / 5.0,
-                prior_lead: trust * (prior[at] - best_prior) / 5.0,
+                covered_vote: coverage.powi(2) * (10.0 * signals.vote).asinh() / 3.0,
                 ..signals
             }
         };
-        let taught: Vec<Taught> = (0..candidates.len()).map(with_prior).collect();
+        let mut taught: Vec<Taught> = (0..candidates.len()).map(with_prior).collect();
+        let alone = each(&|at, _| prior[at] + taught[at].logit(&weights.taught));
+        for (signals, lead) in taught.iter_mut().zip(team_leads(&observation.teams, &alone)) {
+            signals.together = signals.has_examples * lead.unwrap_or(0.0) / 3.0;
+        }
         let logits = each(&|at, candidate| prior[at] + taught[at].logit(&weights.taught) + candidate.fixed_logit());
 
         let excluded_by: Vec<_> = candidates.iter().map(|candidate| candidate.excluded_by(weights)).collect();
@@ -115,19 +121,19 @@ impl<'a> Stages<'a> {
             cosine: untaught * matching.cosine,
             keywords: untaught * matching.keywords,
             name_words: untaught * matching.name_words,
+            description_words: untaught * matching.description_words,
             request_words: untaught * matching.request_words,
             length: untaught * length,
             small_talk: untaught * small_talk,
             taught,
-            taught_match: taught * best_match,
+            taught_size: taught * catalog_size,
             taught_share: taught * best_share,
             taught_length: taught * length,
             taught_small_talk: taught * small_talk,
+            new_terms: taught * self.observation.new_terms,
+            term_odds: examples.term_odds,
             nearest_example: examples.nearest_example,
-            near_examples: examples.near_examples,
             centroid: examples.centroid,
-            example_keywords: examples.example_keywords,
-            nearest_wording: examples.nearest_wording,
             vote: examples.vote,
         })
     }
@@ -143,7 +149,7 @@ impl<'a> Stages<'a> {
         let repeat = self.observation.candidates[best].teaching.repeat - self.observation.refusal;
         let logit = gate.logit(&self.weights.gate) + 2.0 * REPEAT_WEIGHT * repeat;
         // The gate learned from whole sentences and doubts a terse message. A skill's own words are no small talk.
-        let needed = if self.observation.catalog_size as f32 <= SMALL_CATALOG { 0.5 } else { 1.0 };
+        let needed = if self.observation.catalog_size <= SMALL_CATALOG { 0.5 } else { 1.0 };
         let threshold = self.weights.threshold(&gate);
         let logit = if self.observation.candidates[best].echo >= needed && repeat >= 0.0 {
             logit.max(threshold)
@@ -154,7 +160,7 @@ impl<'a> Stages<'a> {
     }
 
     pub fn ranking(&self, explain: bool) -> Ranking {
-        let (candidates, cutoff) = (&self.observation.candidates, self.weights.cutoff);
+        let (candidates, cutoff) = (&self.observation.candidates, self.weights.cutoff(self.observation.catalog_size));
         let (confidence, fits) = self.verdict();
         let calibrated: Vec<f32> =
             self.calibration().iter().map(|signals| sigmoid(signals.logit(&self.weights.calibration))).collect();
@@ -196,6 +202,16 @@ impl<'a> Stages<'a> {
     }
 }
 
+/// For each candidate that is in a team, the highest mean logit of its teams, less its own.
+fn team_leads(teams: &[Vec<usize>], logits: &[f32]) -> Vec<Option<f32>> {
+    let mut leads = vec![None; logits.len()];
+    for team in teams {
+        let mean = team.iter().map(|&at| logits[at]).sum::<f32>() / team.len() as f32;
+        team.iter().for_each(|&at| leads[at] = Some((mean - logits[at]).max(leads[at].unwrap_or(f32::MIN))));
+    }
+    leads
+}
+
 impl Candidate {
     /// The part of the logit that is a rule, and not fitted.
     pub fn fixed_logit(&self) -> f32 {
@@ -204,10 +220,10 @@ impl Candidate {
 
     /// The exclusion that matches the request better than the skill does.
     fn excluded_by(&self, weights: &Weights) -> Option<&str> {
-        // An exclusion has no parameters, so it borrows its owner's, and they decide nothing.
-        let Match { parameter_words, parameter_count, detail_keywords, .. } = self.matching;
+        // An exclusion has no parameters and is short, so it borrows these from its owner, and they decide nothing.
+        let Match { parameter_words, values, detail_keywords, description_length, .. } = self.matching;
         let logit = |item: &Match| {
-            Match { parameter_words, parameter_count, detail_keywords, ..*item }.logit(&weights.matching)
+            Match { parameter_words, values, detail_keywords, description_length, ..*item }.logit(&weights.matching)
         };
         let bar =
             self.matching.logit(&weights.matching) + EXCLUSION_MARGIN + REPEAT_WEIGHT * self.teaching.repeat.max(0.0);

@@ -46,6 +46,8 @@ signals! {
     Match {
         /// Between the message and the skill's name and description.
         cosine,
+        /// The same for its description alone.
+        gist,
         /// BM25 over all fields, as a share of the best candidate's.
         keywords,
         /// The same for the name alone.
@@ -56,16 +58,22 @@ signals! {
         name_covered,
         /// The log of the skill's shares of each clause, summed.
         clause_share,
-        /// How far it is behind the best skill, in the clause where it does best.
-        clause_lead,
+        /// `keywords` again, in the measure that the candidates have the message's terms: in another language they do not.
+        familiar_keywords,
+        /// `cosine` again, in the measure that no candidate matches by keyword.
+        lone_cosine,
+        /// The links, addresses, paths and times in the message that the skill has parameters for.
+        values,
         /// How close each word of the name comes to some word of the message.
         name_words,
-        /// The same for the name and the description.
+        /// The same within a few adjacent words of the message.
+        name_phrase,
+        /// The same as `name_words` for the name and the description.
         description_words,
         /// The same for the parameters.
         parameter_words,
-        /// The log of the number of parameters: among many, a smaller share is matched.
-        parameter_count,
+        /// The log of the description's number of words: among many, a smaller share is matched.
+        description_length,
         /// How close each word of the message comes to some word of the skill.
         request_words,
         /// The log of the skill's shares of the message's words, when the candidates compete for each.
@@ -78,6 +86,10 @@ signals! {
 signals! {
     /// How well a skill matches the earlier turns, the older ones counting for less.
     History {
+        /// Its match with the turn that suits it best: a task is stated once, and the turns after it supply details.
+        best_turn,
+        /// Its logit for the last message, which says less about a follow-up than about a new task.
+        last_message,
         user_cosine,
         user_keywords,
         user_name_words,
@@ -101,8 +113,8 @@ signals! {
         length,
         /// The highest cosine between the message and an earlier turn.
         continuity,
-        /// The best candidate's cosine to the user's earlier turns.
-        best_history,
+        /// Whether the assistant has just asked a question.
+        was_asked,
     }
 }
 
@@ -112,8 +124,6 @@ signals! {
         has_examples,
         /// The logit so far, which examples come to replace.
         prior_logit,
-        /// The same, less the best candidate's.
-        prior_lead,
         /// To the mean of the examples and the description.
         centroid,
         nearest_example,
@@ -121,14 +131,16 @@ signals! {
         near_examples,
         /// The highest cosine between a clause and the centroid.
         clause_centroid,
-        /// The share of the message's terms that the examples have, by idf.
-        example_keywords,
+        /// How much likelier the message's terms are in the examples than in all labelled requests.
+        term_odds,
         /// The highest cosine between the message's terms and one example's.
         nearest_wording,
         /// Kernel ridge regression over the nearest labelled requests.
         vote,
-        /// The log of the share of those requests that used the skill, the nearer ones counting for more.
-        neighbours,
+        /// The vote, compressed so that small ones count, in the measure that all candidates have examples.
+        covered_vote,
+        /// The mean logit of the best group of skills that one of those requests used it in, less its own.
+        together,
     }
 }
 
@@ -160,22 +172,23 @@ signals! {
         cosine,
         keywords,
         name_words,
+        description_words,
         request_words,
         length,
         /// The highest cosine between the message and a greeting or the like.
         small_talk,
-        /// How well taught the leading candidates are, from 0 to 1. The next four are multiplied by it.
+        /// How well taught the leading candidates are, from 0 to 1. The next five are multiplied by it.
         taught,
-        taught_match,
+        taught_size,
         taught_share,
         taught_length,
         taught_small_talk,
+        /// The share of the message's terms that no labelled request has.
+        new_terms,
         /// The rest are the best candidate's [`Taught`] signals.
         nearest_example,
-        near_examples,
         centroid,
-        example_keywords,
-        nearest_wording,
+        term_odds,
         vote,
     }
 }

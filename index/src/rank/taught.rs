@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use super::RankOptions;
 use super::signals::Taught;
-use super::{RankOptions, softmax_shares};
 use crate::entry::Entry;
 use crate::lessons::{Lesson, Source};
 use crate::request::Passage;
@@ -18,9 +18,11 @@ const MOST_LESSONS: usize = 64;
 const HALF_TAUGHT: f32 = 2.0;
 
 /// The vote's kernel falls by a factor of e when the cosine falls by the inverse of this.
-const KERNEL_SHARPNESS: f32 = 3.0;
-const RIDGE: f32 = 0.3;
-const NEIGHBOUR_SHARPNESS: f32 = 12.0;
+const KERNEL_SHARPNESS: f32 = 1.5;
+const RIDGE: f32 = 0.1;
+
+/// A skill's term counts start from this many average examples.
+const SMOOTHING: f32 = 3.0;
 
 /// From this similarity a request starts to count as a repeat of a labelled one.
 const REPEAT: f32 = 0.8;
@@ -62,7 +64,6 @@ struct Neighbour<'a> {
     wording: f32,
     /// Its coefficient in the ridge regression.
     vote: f32,
-    share: f32,
     repeat: f32,
 }
 
@@ -70,7 +71,6 @@ pub struct Teacher<'a> {
     index: &'a Index,
     request: &'a Encoded,
     options: &'a RankOptions<'a>,
-    wording: Wording,
     neighbours: Vec<Neighbour<'a>>,
 }
 
@@ -97,20 +97,30 @@ impl<'a> Teacher<'a> {
         let mut votes: Vec<f64> = likeness.iter().map(|&(cosine, wording)| kernel(cosine, wording)).collect();
         linear::solve(&mut gram, &mut votes);
 
-        let nearness: Vec<f32> = likeness.iter().map(|(cosine, wording)| cosine + wording / 2.0).collect();
-        let shares = softmax_shares(&nearness, NEIGHBOUR_SHARPNESS);
         let neighbour = |at: usize| {
             let (cosine, wording) = likeness[at];
             let similarity = if request.query.vector.is_empty() { wording } else { cosine };
             let repeat = ((similarity - REPEAT) / (1.0 - REPEAT)).clamp(0.0, 1.0).powi(4);
-            Neighbour { lesson: lessons[at], wording, vote: votes[at] as f32, share: shares[at], repeat }
+            Neighbour { lesson: lessons[at], wording, vote: votes[at] as f32, repeat }
         };
-        Self { index, request, options, wording: own, neighbours: (0..lessons.len()).map(neighbour).collect() }
+        Self { index, request, options, neighbours: (0..lessons.len()).map(neighbour).collect() }
     }
 
     /// Up to 1 when the request repeats one that nothing fitted.
     pub fn refusal(&self) -> f32 {
         self.neighbours.iter().filter(|near| near.lesson.is_refusal()).map(|near| near.repeat).fold(0.0, f32::max)
+    }
+
+    /// The share of the request's terms that no labelled request has.
+    pub fn new_terms(&self) -> f32 {
+        let (terms, statistics) = (&self.request.query.terms, &self.index.lessons.statistics);
+        terms.iter().filter(|&&term| !statistics.has(term)).count() as f32 / terms.len().max(1) as f32
+    }
+
+    /// The places in `entries` of the skills that each neighbour used.
+    pub fn teams(&self, entries: &[&Arc<Entry>]) -> Vec<Vec<usize>> {
+        let place = |name: &String| entries.binary_search_by(|entry| (*entry.name).cmp(name)).ok();
+        self.neighbours.iter().map(|near| near.lesson.used.iter().filter_map(place).collect()).collect()
     }
 
     pub fn teach(&self, entry: &Entry) -> Teaching {
@@ -121,18 +131,17 @@ impl<'a> Teacher<'a> {
         let examples: Vec<&Passage> = lessons.take(MOST_LESSONS).map(|lesson| &lesson.passage).collect();
 
         let mut signals = if examples.is_empty() { Taught::default() } else { self.compare(entry, &examples) };
-        let (mut used, mut wrong, mut share) = (0f32, 0f32, 0.0);
+        let (mut used, mut wrong) = (0f32, 0f32);
         for near in &self.neighbours {
             let label = near.lesson.label(&entry.name);
             signals.vote += label * near.vote;
             if label > 0.0 {
                 signals.nearest_wording = signals.nearest_wording.max(signals.has_examples * near.wording);
-                (used, share) = (used.max(near.repeat), share + near.share);
+                used = used.max(near.repeat);
             } else if label < 0.0 {
                 wrong = wrong.max(near.repeat);
             }
         }
-        signals.neighbours = signals.has_examples * (100.0 * share).ln_1p() / 5.0;
         Teaching { signals, examples: examples.len(), repeat: used - wrong }
     }
 
@@ -153,15 +162,16 @@ impl<'a> Teacher<'a> {
         let shared =
             examples.iter().flat_map(|example| &example.terms).filter_map(|term| query.terms.binary_search(term).ok());
         shared.for_each(|at| counts[at] += 1.0);
-        let known =
-            counts.iter().zip(&self.wording.0).map(|(&seen, &(_, idf))| (seen / (seen + 0.5 + count / 20.0), idf));
+        let statistics = &self.index.lessons.statistics;
+        let odds = counts.iter().zip(&query.terms).filter(|&(_, &term)| statistics.has(term));
+        let odds = odds.map(|(seen, &term)| (seen * statistics.idf(term).exp() + SMOOTHING) / (count + SMOOTHING));
         Taught {
+            term_odds: trust * odds.map(f32::ln).sum::<f32>() / (query.terms.len().max(1) as f32).sqrt() / 5.0,
             has_examples: trust,
             centroid: trust * whole,
             nearest_example: trust * cosines[0],
             near_examples: trust * cosines.iter().sum::<f32>() / cosines.len() as f32,
             clause_centroid: trust * by_clause.fold(whole, f32::max),
-            example_keywords: trust * super::weighted_mean(known),
             ..Taught::default()
         }
     }

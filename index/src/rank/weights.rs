@@ -16,8 +16,9 @@ pub struct Weights {
     pub(crate) taught: Taught,
     pub(crate) calibration: Calibration,
     pub(crate) gate: Gate,
-    /// The lowest score that is delivered.
-    pub(crate) cutoff: f32,
+    /// The lowest score that is delivered, in a small and in a large catalog.
+    pub(crate) small_cutoff: f32,
+    pub(crate) large_cutoff: f32,
     /// The gate's logit below which nothing fits, in a small and in a large catalog.
     pub(crate) small_threshold: f32,
     pub(crate) large_threshold: f32,
@@ -25,18 +26,23 @@ pub struct Weights {
     pub(crate) taught_threshold: f32,
 }
 
-/// The sizes up to which a catalog is small, and from which it is large. Between them the threshold is interpolated.
-pub const SMALL_CATALOG: f32 = 20.0;
-const LARGE_CATALOG: f32 = 100.0;
+/// The sizes up to which a catalog is small, and from which it is large. Between them, limits are interpolated.
+pub const SMALL_CATALOG: usize = 20;
+const LARGE_CATALOG: usize = 100;
 
 impl Weights {
-    pub(crate) fn threshold(&self, gate: &Gate) -> f32 {
-        let largeness =
-            ((gate.catalog_size - SMALL_CATALOG.ln()) / (LARGE_CATALOG / SMALL_CATALOG).ln()).clamp(0.0, 1.0);
-        self.small_threshold
-            + largeness * (self.large_threshold - self.small_threshold)
-            + gate.taught * self.taught_threshold
+    pub(crate) fn cutoff(&self, catalog_size: usize) -> f32 {
+        by_size(self.small_cutoff, self.large_cutoff, (catalog_size as f32).ln())
     }
+
+    pub(crate) fn threshold(&self, gate: &Gate) -> f32 {
+        by_size(self.small_threshold, self.large_threshold, gate.catalog_size) + gate.taught * self.taught_threshold
+    }
+}
+
+fn by_size(small: f32, large: f32, log_size: f32) -> f32 {
+    let [from, to] = [SMALL_CATALOG, LARGE_CATALOG].map(|size| (size as f32).ln());
+    small + (large - small) * ((log_size - from) / (to - from)).clamp(0.0, 1.0)
 }
 
 fn shipped(json: &str) -> Weights {

@@ -17,6 +17,11 @@ const SHARPNESS: f32 = 12.0;
 /// What parameters are taken to match for a skill that has none, as a share of what the description does.
 const TYPICAL_PARAMETER_MATCH: f32 = 0.7;
 
+/// Context moves a word's vector, so the cosine of one word in two texts goes this share of the way back to one.
+const SAME_WORD: f32 = 0.5;
+
+const PHRASE: usize = 4;
+
 fn best(cosines: &[f32]) -> f32 {
     MaxNum::new(cosines).dispatch().max(0.0)
 }
@@ -36,9 +41,14 @@ pub fn compare(statistics: &Statistics, cards: &[&Card], request: &Words, signal
         card.embedding.unpack_words(&mut inputs, usize::MAX);
         card.parameters.unpack_words(&mut inputs, usize::MAX);
     }
-    let cosines = request.vectors.multiply(&inputs)?;
-
+    let mut cosines = request.vectors.multiply(&inputs)?;
+    let words = cards.iter().flat_map(|card| card.embedding.words.iter().chain(&card.parameters.words));
     let columns = request.terms.len();
+    for (row, word) in cosines.chunks_mut(columns).zip(words).filter(|(_, word)| request.terms.contains(&word.term)) {
+        let same = row.iter_mut().zip(&request.terms).filter(|&(_, &term)| term == word.term);
+        same.for_each(|(cosine, _)| *cosine += SAME_WORD * (1.0 - *cosine));
+    }
+
     let idfs: Vec<f32> = request.terms.iter().map(|&term| statistics.idf(term)).collect();
     let (mut by_description, mut by_anything) = (Vec::new(), Vec::new());
     let mut rest = cosines.as_slice();
@@ -50,6 +60,8 @@ pub fn compare(statistics: &Statistics, cards: &[&Card], request: &Words, signal
             (rows, matches.collect::<Vec<_>>())
         });
         signals.name_words = weighted_mean(own.1.iter().copied().take(card.name_words));
+        signals.name_phrase = best_phrase(own.0.chunks(columns).zip(&own.1[..card.name_words]), columns);
+        signals.description_length = ((own.1.len() - card.name_words) as f32).ln_1p();
         signals.description_words = weighted_mean(own.1);
         let typical = TYPICAL_PARAMETER_MATCH * signals.description_words;
         signals.parameter_words = if parameters.1.is_empty() { typical } else { weighted_mean(parameters.1) };
@@ -64,6 +76,15 @@ pub fn compare(statistics: &Statistics, cards: &[&Card], request: &Words, signal
         (signals.words_won, signals.description_words_won) = (anything, description);
     }
     Ok(())
+}
+
+/// How well some [`PHRASE`] adjacent words of the request match a name, given each word's cosines and weight.
+fn best_phrase<'a>(name: impl Iterator<Item = (&'a [f32], &'a (f32, f32))> + Clone, columns: usize) -> f32 {
+    let from = |first: usize| {
+        let nearby = |row: &[f32]| row[first..].iter().take(PHRASE).fold(0.0, |most, &cosine| cosine.max(most));
+        weighted_mean(name.clone().map(|(row, &(_, idf))| (nearby(row), idf)))
+    };
+    (0..=columns.saturating_sub(PHRASE)).map(from).fold(0.0, f32::max)
 }
 
 /// The log of each card's shares of the request's words. A word that no card matches well counts for little.

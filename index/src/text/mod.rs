@@ -5,6 +5,7 @@ mod exclusions;
 mod mentions;
 mod schema;
 mod terms;
+mod values;
 
 use std::borrow::Cow;
 
@@ -14,6 +15,7 @@ pub use mentions::Mentions;
 pub use schema::parameter_text;
 pub use terms::{Term, fold, is_unspaced, name_as_words, term_of, terms, words};
 use unicode_normalization::UnicodeNormalization;
+pub use values::Values;
 
 /// The first `bytes` of `text` at most.
 pub fn head(text: &str, bytes: usize) -> &str {
