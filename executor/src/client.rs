@@ -8,6 +8,7 @@ use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use reqwest::{Certificate, RequestBuilder, StatusCode, Url, redirect};
 use serde::de::DeserializeOwned;
 
+use crate::net::is_loopback;
 use crate::{Bundle, Failure, FailureKind, Job, Outcome};
 
 /// How long past a job's timeout the executor has to report it.
@@ -28,7 +29,7 @@ impl Client {
     /// Jobs carry secrets, so plain `http://` is refused unless the host is this machine.
     pub fn new(url: &str, token: &str, ca_certificate: Option<&Path>) -> io::Result<Client> {
         let parsed = Url::parse(url).map_err(|error| invalid(format!("the executor's URL is not valid: {error}")))?;
-        if parsed.scheme() != "https" && !(parsed.scheme() == "http" && is_loopback(&parsed)) {
+        if parsed.scheme() != "https" && !(parsed.scheme() == "http" && parsed.host_str().is_some_and(is_loopback)) {
             return Err(invalid("the executor's URL must start with https://, or http:// for a loopback address"));
         }
         let mut bearer = HeaderValue::try_from(format!("Bearer {token}"))
@@ -86,11 +87,6 @@ fn read_certificates(path: &Path) -> io::Result<Vec<Certificate>> {
     let pem = fs::read(path).map_err(|error| invalid(format!("cannot read {}: {error}", path.display())))?;
     let certificates = Certificate::from_pem_bundle(&pem).ok().filter(|certificates| !certificates.is_empty());
     certificates.ok_or_else(|| invalid(format!("{} holds no PEM certificate", path.display())))
-}
-
-fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse::<std::net::IpAddr>().is_ok_and(|address| address.is_loopback())
 }
 
 fn invalid(message: impl Into<String>) -> io::Error {

@@ -9,6 +9,7 @@ mod config;
 mod container;
 mod executor;
 mod http;
+pub mod net;
 mod output;
 mod protocol;
 mod secrets;

@@ -1,13 +1,14 @@
 //! What goes to the executor and what comes back.
 
 use std::collections::BTreeMap;
-use std::error::Error;
 use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+use crate::net::root_cause;
 
 /// One call of one skill.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -126,9 +127,7 @@ impl Failure {
             false if error.is_builder() => FailureKind::Crashed,
             false => FailureKind::Transient,
         };
-        let error = error.without_url();
-        let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
-        let cause = causes.last().unwrap_or(&error);
+        let cause = root_cause(&error.without_url());
         Failure { started, ..Failure::started(kind, format!("no answer from {peer}: {cause}")) }
     }
 }

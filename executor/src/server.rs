@@ -140,10 +140,8 @@ async fn run(State(service): State<Arc<Service>>, body: Bytes) -> Result<Json<Va
 async fn upload(State(service): State<Arc<Service>>, body: Bytes) -> Result<Json<()>, Failure> {
     let unpack = move || {
         let bundle = Bundle::from_bytes(&body);
-        service
-            .executor
-            .local
-            .upload(&bundle.map_err(|error| Failure::unstarted(FailureKind::Rejected, error.to_string()))?)
+        let bundle = bundle.map_err(|error| Failure::unstarted(FailureKind::Rejected, error.to_string()))?;
+        service.executor.local.upload(&bundle)
     };
     tokio::task::spawn_blocking(unpack).await.map_err(io::Error::from)?.map(Json)
 }

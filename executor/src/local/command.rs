@@ -44,7 +44,8 @@ pub async fn run_to_end(
 pub fn cannot_start(program: &OsStr, error: io::Error) -> Failure {
     let advice = match error.kind() {
         ErrorKind::NotFound | ErrorKind::PermissionDenied => {
-            "; it must be an executable file of the skill (written ./name), of the system, or under `executor.runtimes`"
+            "; it must be an executable file of the skill (written ./name), of the system, or under \
+             `executor.runtimes`. So must the program on a script's #! line, which may not end in CRLF"
         }
         ErrorKind::InvalidInput | ErrorKind::ArgumentListTooLong => "",
         _ if error.raw_os_error() == Some(libc::ENOEXEC) => "; a script needs a #! line",

@@ -42,3 +42,11 @@ async fn a_program_outside_the_system_runs_once_it_is_named_a_runtime() {
     assert_fails(&run(vec![]).await, Crashed, "executor.runtimes");
     assert_eq!(run(vec![tools.path().into()]).await, Ok(json!(7)));
 }
+
+#[tokio::test]
+async fn a_script_saved_on_windows_is_told_of_its_line_endings() {
+    let (executor, files) = (Executor::start().await, bundle(&[("run.sh", "#!/bin/sh\r\necho 7\r\n")]));
+    executor.client.upload(&files).await.unwrap();
+    let job = job(Runner::Command { code: files.digest(), command: vec!["./run.sh".into()] });
+    assert_fails(&executor.run(&job).await, Crashed, "CRLF");
+}
