@@ -85,9 +85,19 @@ impl Error {
         self
     }
 
+    /// The same failure, as one of another kind.
+    pub fn coded(self, code: Code) -> Self {
+        Self { code, ..self }
+    }
+
+    /// The line of the text that is at fault, where that is known.
+    pub fn line(&self) -> Option<usize> {
+        self.details.get("line")?.as_u64().map(|line| line as usize)
+    }
+
     /// Puts the file, and the `line` if there is one, before the message.
     pub fn in_file(self, file: &std::path::Path) -> Self {
-        let line = self.details.get("line").map(|line| format!(":{line}")).unwrap_or_default();
+        let line = self.line().map(|line| format!(":{line}")).unwrap_or_default();
         Self { message: format!("{}{line}: {}", file.display(), self.message), ..self }
     }
 }

@@ -6,6 +6,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use crate::access::token;
+use crate::document::{self, Readers};
 use crate::error::{Code, Context, Result};
 
 #[derive(Clone)]
@@ -29,6 +30,11 @@ impl DataFolder {
         Ok(Self::at(path))
     }
 
+    /// Whether a SQLite registry has been made here.
+    pub fn has_registry(&self) -> bool {
+        self.0.join("registry.db").exists()
+    }
+
     pub fn admin_token_file(&self) -> PathBuf {
         self.0.join("admin.token")
     }
@@ -46,10 +52,7 @@ impl DataFolder {
                 return Ok(secret);
             }
             let secret = token::generate();
-            let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
-            writeln!(file, "{secret}")?;
-            file.as_file().sync_all()?;
-            file.persist(self.admin_token_file())?;
+            document::write_whole(&self.admin_token_file(), format!("{secret}\n").as_bytes(), Readers::Owner)?;
             Ok(secret)
         };
         attempt().context(Code::StorageUnavailable, format!("cannot write {}", self.admin_token_file().display()))

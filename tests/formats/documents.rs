@@ -2,7 +2,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use skillroute::document;
 
-use crate::assert_says;
+use crate::{assert_says, import_of, names};
 
 #[derive(Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -79,4 +79,25 @@ fn only_a_close_word_is_a_hint() {
     let known = ["timeout", "tags", "env_vars", "id"];
     let hints = ["timeuot", "tag", "envVars", "ID", "license", "at"].map(|word| document::nearest(word, known));
     assert_eq!(hints, [Some("timeout"), Some("tags"), Some("env_vars"), Some("id"), None, None]);
+}
+
+#[test]
+fn every_kind_of_line_end_reads_alike() {
+    for end in ["\n", "\r\n", "\r"] {
+        let text = ["// two tools", r#"{"name": "a"}"#, "", r#"{"name": "b"}"#, "{"].join(end);
+        let import = import_of(&[("tools.jsonl", &text)]);
+        let faulty: Vec<_> = import.problems.iter().map(|problem| problem.line).collect();
+        assert_eq!((names(&import), faulty), (vec!["a", "b"], vec![Some(5)]), "{end:?}");
+    }
+}
+
+#[test]
+fn the_usual_faults_of_json_are_named() {
+    for number in ["NaN", "Infinity", "-Infinity"] {
+        let text = format!("{{\"名\": 1,\n\"最大\": {number}}}");
+        assert_says(document::parse::<Value>(&text).unwrap_err(), "JSON has no NaN or Infinity");
+    }
+    assert_says(document::lines::<Value>("```json\n{}").next().unwrap().1.unwrap_err(), "Markdown fence");
+    assert_says(document::parse::<Vec<usize>>("[\"2\"]").unwrap_err(), "expected a whole number");
+    assert_says(document::parse::<Rules>("rules: shop").unwrap_err(), "expected a list");
 }

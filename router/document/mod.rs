@@ -1,37 +1,24 @@
 //! The one place where YAML or JSON text becomes a value: size limits, line numbers and hints for misspelt keys.
 
-use std::collections::HashMap;
-use std::fmt;
-use std::fs::File;
-use std::io::Read;
-use std::path::Path;
+mod file;
+mod outline;
+mod shell;
 
-use serde::Deserialize;
-use serde::de::{self, DeserializeOwned, MapAccess, SeqAccess};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_saphyr::budget::BudgetBreach;
-use serde_saphyr::{NonFiniteFloatPolicy, Spanned, UserMessageFormatter};
+use serde_saphyr::{NonFiniteFloatPolicy, UserMessageFormatter};
 
-use crate::error::{Code, Context, Error, Result};
+pub use self::file::{MAX_FILE_BYTES, Readers, read_text, write_whole};
+pub(crate) use self::outline::Outline;
+pub use self::shell::{shell_word, shell_words};
+use crate::error::{Code, Error, Result};
 
-/// Room for a list of 100,000 tools of a kilobyte each.
-pub const MAX_FILE_BYTES: u64 = 128 << 20;
 /// How much YAML aliases may add to a document. Shared blocks in real files add a few thousand nodes.
 const ALIAS_NODES: usize = 200_000;
 const ALIAS_BYTES: usize = 4 << 20;
 
-/// Reads a UTF-8 file of at most [`MAX_FILE_BYTES`].
-pub fn read_text(path: &Path) -> Result<String> {
-    let doing = || format!("cannot read {}", path.display());
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
-        .context(Code::InvalidRequest, doing())?;
-    if bytes.len() as u64 > MAX_FILE_BYTES {
-        return Err(Code::TooLarge.error(format!("{}: it is over {} MiB; split it", doing(), MAX_FILE_BYTES >> 20)));
-    }
-    String::from_utf8(bytes).context(Code::InvalidRequest, format!("{}: it is not UTF-8; save it as UTF-8", doing()))
-}
+const UNFENCE: &str = "remove the Markdown fence around the text";
 
 /// Parses YAML, or JSON in which comments and trailing commas are allowed.
 ///
@@ -46,7 +33,7 @@ pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T> {
 /// Gives a value its type. An error names the field, and for an unknown key the nearest right one.
 pub fn from_value<T: DeserializeOwned>(value: Value) -> Result<T> {
     serde_path_to_error::deserialize(value).map_err(|error| {
-        let cause = with_hint(&error.inner().to_string());
+        let cause = with_hint(&in_plain_words(&error.inner().to_string()));
         let path = error.path().iter().next().map(|_| error.path().to_string());
         let missing = cause.strip_prefix("missing field `").and_then(|rest| rest.strip_suffix('`'));
         let message = path.as_ref().map_or_else(|| cause.clone(), |path| format!("`{path}`: {cause}"));
@@ -62,10 +49,20 @@ pub fn without_nulls(mut value: Value) -> Value {
     value
 }
 
-/// Parses JSON Lines: each line that is not blank, with its number from 1. A bad line does not stop the others.
+/// A list's items, or any other value alone.
+pub(crate) fn one_or_all(value: &Value) -> &[Value] {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
+}
+
+/// Parses JSON Lines: each line but blank ones and `//` comments, with its number from 1. A bad line stops no other.
 pub fn lines<T: DeserializeOwned>(text: &str) -> impl Iterator<Item = (usize, Result<T>)> {
-    let numbered = (1..).zip(text.lines().map(without_bom)).filter(|(_, line)| !line.trim().is_empty());
+    let numbered = (1..).zip(text.lines().map(without_bom)).filter(|(_, line)| is_content(line));
     numbered.map(|(number, line)| (number, json(line).and_then(from_value).map_err(|error| error.with("line", number))))
+}
+
+/// Whether a line of JSON has more than spaces and a comment.
+pub(crate) fn is_content(line: &str) -> bool {
+    !line.trim().is_empty() && !line.trim_start().starts_with("//")
 }
 
 /// The known word that `word` is most likely a slip for, if any is close.
@@ -86,12 +83,9 @@ pub fn without_bom(text: &str) -> &str {
     text.trim_start_matches('\u{feff}')
 }
 
-/// A word as it must be typed in a shell, for a message that suggests a command.
-pub fn shell_word(word: &str) -> String {
-    match word.chars().all(|c| c.is_alphanumeric() || "_-./".contains(c)) {
-        true => word.to_owned(),
-        false => format!("'{}'", word.replace('\'', r"'\''")),
-    }
+/// The text with `\n` for each CRLF or lone CR.
+pub(crate) fn with_unix_lines(text: String) -> String {
+    if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text }
 }
 
 /// Adds the `line` of the error's `field` in the text.
@@ -112,13 +106,26 @@ fn is_json(text: &str) -> bool {
 
 fn json(text: &str) -> Result<Value> {
     serde_json::from_str(text).or_else(|_| serde_json::from_slice(&without_comments(text))).map_err(|error| {
-        let message = error.to_string();
-        let cause = message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);
-        let cause = cause.replace("recursion limit exceeded", "it is nested more than 127 deep");
-        Code::InvalidRequest
-            .error(format!("invalid JSON at column {}: {cause}", error.column()))
-            .with("line", error.line())
+        let message = format!("invalid JSON at column {}: {}", error.column(), json_cause(&error, text));
+        Code::InvalidRequest.error(message).with("line", error.line())
     })
+}
+
+/// The parser's complaint, with the mend for the usual ones.
+fn json_cause(cause: &serde_json::Error, text: &str) -> String {
+    let message = cause.to_string();
+    let message = message.split(" at line ").next().unwrap_or_default();
+    let line = text.lines().nth(cause.line().saturating_sub(1)).unwrap_or_default();
+    let rest = line.get(cause.column().saturating_sub(1)..).unwrap_or_default();
+    if message.contains("recursion limit") {
+        "it is nested more than 127 deep".into()
+    } else if rest.starts_with("NaN") || rest.starts_with("Infinity") {
+        "JSON has no NaN or Infinity; write a number, or leave the key out".into()
+    } else if rest.starts_with("```") {
+        format!("{message}; {UNFENCE}")
+    } else {
+        message.into()
+    }
 }
 
 /// Blanks comments and trailing commas, which editors allow in settings files. Every other byte keeps its place.
@@ -181,10 +188,22 @@ fn yaml_cause(cause: &serde_saphyr::Error, text: &str) -> String {
     } else if message.contains("mapping values") {
         format!("{message}; put quotes around a value that has a colon, and check the indentation")
     } else if text.trim_start().starts_with("```") {
-        format!("{message}; remove the Markdown fence around the text")
+        format!("{message}; {UNFENCE}")
     } else {
         message.into()
     }
+}
+
+/// Rewords serde's "expected usize" for those who write no Rust.
+fn in_plain_words(message: &str) -> String {
+    let Some((found, expected)) = message.rsplit_once(", expected ") else { return message.to_owned() };
+    let expected = match expected {
+        "u8" | "u16" | "u32" | "u64" | "usize" | "i32" | "i64" => "a whole number in range",
+        "f32" | "f64" => "a number",
+        "a sequence" => "a list",
+        other => other,
+    };
+    format!("{found}, expected {expected}")
 }
 
 /// Rewords serde's "unknown field `a`, expected one of `b`, `c`" to name the nearest.
@@ -196,70 +215,5 @@ fn with_hint(message: &str) -> String {
     match nearest(word, expected.split('`').skip(1).step_by(2)) {
         Some(right) => format!("unknown {kind} `{word}`; did you mean `{right}`?"),
         None => format!("unknown {kind} `{word}`; {expected}"),
-    }
-}
-
-/// The line on which each key and list item of a document starts.
-#[derive(Default)]
-pub(crate) struct Outline(HashMap<String, (usize, Outline)>);
-
-impl Outline {
-    /// Empty for text that cannot be outlined: lines are a courtesy, and never a reason to refuse a file.
-    pub(crate) fn of(text: &str) -> Self {
-        yaml(text).unwrap_or_default()
-    }
-
-    /// The line of the deepest step of the path that the document has. List items are named by their index.
-    pub(crate) fn line<'a>(&self, path: impl IntoIterator<Item = &'a str>) -> Option<usize> {
-        let steps = path.into_iter().scan(self, |outline, step| {
-            let (line, inner) = outline.0.get(step)?;
-            *outline = inner;
-            Some(*line)
-        });
-        steps.last()
-    }
-}
-
-impl<'de> Deserialize<'de> for Outline {
-    fn deserialize<D: de::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Self::default())
-    }
-}
-
-macro_rules! scalars {
-    ($($visit:ident($($kind:ty)?)),*) => {
-        $(fn $visit<E>(self $(, _: $kind)?) -> Result<Self, E> { Ok(self) })*
-    };
-}
-
-impl<'de> de::Visitor<'de> for Outline {
-    type Value = Self;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("any value")
-    }
-
-    scalars!(
-        visit_unit(),
-        visit_none(),
-        visit_bool(bool),
-        visit_i64(i64),
-        visit_u64(u64),
-        visit_f64(f64),
-        visit_str(&str)
-    );
-
-    fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<Self, A::Error> {
-        while let Some(item) = items.next_element::<Spanned<Self>>()? {
-            self.0.insert(self.0.len().to_string(), (item.referenced.line() as usize, item.value));
-        }
-        Ok(self)
-    }
-
-    fn visit_map<A: MapAccess<'de>>(mut self, mut entries: A) -> Result<Self, A::Error> {
-        while let Some((key, inner)) = entries.next_entry::<Spanned<String>, Self>()? {
-            self.0.insert(key.value, (key.referenced.line() as usize, inner));
-        }
-        Ok(self)
     }
 }
