@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
+use skillroute_executor::net::{is_loopback, root_cause};
 use tokio::io::AsyncWriteExt;
+use url::Url;
 
 use super::{Event, Hook, Moment, Verdict};
 use crate::error::{Code, Context, Result};
@@ -23,12 +25,12 @@ pub(super) struct External {
 
 impl External {
     pub fn new(hook: &HookSettings, settings: &Arc<Settings>) -> Result<Self> {
-        let http = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).build();
-        Ok(Self {
-            hook: hook.clone(),
-            settings: settings.clone(),
-            http: http.context(Code::Internal, "no HTTP client")?,
-        })
+        let mut http = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+        if hook.url.as_ref().and_then(Url::host_str).is_some_and(is_loopback) {
+            http = http.no_proxy();
+        }
+        let http = http.build().context(Code::Internal, "cannot make an HTTP client")?;
+        Ok(Self { hook: hook.clone(), settings: settings.clone(), http })
     }
 
     async fn ask(&self, event: &Event) -> Result<Verdict, Failure> {
@@ -39,7 +41,7 @@ impl External {
         Ok(if answer.trim().is_empty() { Verdict::default() } else { crate::document::parse(&answer)? })
     }
 
-    async fn post(&self, url: &url::Url, event: &Event) -> reqwest::Result<String> {
+    async fn post(&self, url: &Url, event: &Event) -> reqwest::Result<String> {
         let response = self.http.post(url.clone()).json(event).send().await?.error_for_status()?;
         // A redirect, say to a login page, is no verdict, and its empty body must not pass for consent.
         if response.status().is_success() { response.text().await } else { Ok(response.status().to_string()) }
@@ -60,6 +62,15 @@ impl External {
             Err(output.status.to_string().into())
         }
     }
+
+    /// A guard that fails stops what it guards. Any other hook is passed over.
+    fn failed(&self, cause: &Failure) -> Result<Verdict> {
+        let HookSettings { url, command, guard, .. } = &self.hook;
+        let name = url.as_ref().and_then(Url::host_str).or(command.last().map(String::as_str));
+        tracing::warn!("the hook {} failed: {}", name.unwrap_or_default(), root_cause(&**cause));
+        let stopped = "a hook that guards this failed, so it was stopped; the server's log says why";
+        if *guard { Err(Code::Unavailable.error(stopped)) } else { Ok(Verdict::default()) }
+    }
 }
 
 impl Hook for External {
@@ -69,17 +80,10 @@ impl Hook for External {
     }
 
     fn judge<'a>(&'a self, event: &'a Event) -> BoxFuture<'a, Result<Verdict>> {
-        let judged = tokio::time::timeout(Duration::from_secs_f64(self.hook.timeout), self.ask(event));
-        let settle = |judged: Result<Result<_, Failure>, _>| {
-            judged.unwrap_or_else(|_| Err("it took too long".into())).or_else(|cause| {
-                let name =
-                    self.hook.url.as_ref().and_then(|url| url.host_str()).or(self.hook.command.last().map(|it| &**it));
-                tracing::warn!("the hook {} failed: {cause}", name.unwrap_or_default());
-                let stopped = Code::Unavailable
-                    .error("a hook that guards this failed, so it was stopped; the server's log says why");
-                if self.hook.guard { Err(stopped) } else { Ok(Verdict::default()) }
-            })
-        };
-        judged.map(settle).boxed()
+        async move {
+            let judged = tokio::time::timeout(Duration::from_secs_f64(self.hook.timeout), self.ask(event)).await;
+            judged.unwrap_or_else(|_| Err("it took too long".into())).or_else(|cause| self.failed(&cause))
+        }
+        .boxed()
     }
 }

@@ -1,6 +1,5 @@
 //! Reading a request: who sent it, its body and its parameters. Every refusal is one of our own errors.
 
-use std::net::IpAddr;
 use std::sync::Arc;
 
 use axum::body::Bytes;
@@ -9,6 +8,7 @@ use axum::http::request::Parts;
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderName, header};
 use serde::de::DeserializeOwned;
+use skillroute_executor::net::is_loopback;
 
 use crate::access::{Caller, Role};
 use crate::document;
@@ -64,10 +64,7 @@ impl FromRequestParts<Arc<Service>> for Auth {
 /// Whether a request came neither through a proxy nor from another origin's web page, even one whose name was pointed here.
 fn is_local(headers: &HeaderMap) -> bool {
     let Some(host) = text(headers, header::HOST.as_str()) else { return false };
-    let names_loopback = host.parse::<Authority>().is_ok_and(|authority| {
-        let name = authority.host().trim_matches(['[', ']']);
-        name.eq_ignore_ascii_case("localhost") || name.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
-    });
+    let names_loopback = host.parse::<Authority>().is_ok_and(|authority| is_loopback(authority.host()));
     let same_origin = headers.get(header::ORIGIN).is_none_or(|origin| *origin == format!("http://{host}"));
     names_loopback && same_origin && !headers.keys().any(is_forwarding)
 }

@@ -11,8 +11,9 @@ use rmcp::model::{ClientConfig, Implementation, ProtocolVersion};
 use rmcp::service::{ClientInitializeError, ClientLifecycleMode, RunningService, serve_client_with_lifecycle};
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess, Transport};
+use skillroute_executor::net;
 use tokio::sync::Notify;
-use url::{Host, Url};
+use url::Url;
 
 use super::Launch;
 use super::tap::Tap;
@@ -22,29 +23,11 @@ use crate::error::{Code, Context, Error, Result};
 const LAUNCHED_BY: (&str, &str) = ("MCP_LAUNCHED_BY", "skillroute");
 
 /// What a child inherits: enough to find programs, files, the desktop and the network. `_` ends a prefix.
+#[rustfmt::skip]
 const BASICS: [&str; 22] = [
-    "PATH",
-    "HOME",
-    "USER",
-    "LOGNAME",
-    "SHELL",
-    "TERM",
-    "TMPDIR",
-    "TZ",
-    "LANG",
-    "LANGUAGE",
-    "LC_",
-    "XDG_",
-    "DISPLAY",
-    "WAYLAND_DISPLAY",
-    "HTTP_PROXY",
-    "HTTPS_PROXY",
-    "ALL_PROXY",
-    "NO_PROXY",
-    "SSL_CERT_FILE",
-    "SSL_CERT_DIR",
-    "NODE_EXTRA_CA_CERTS",
-    "REQUESTS_CA_BUNDLE",
+    "PATH", "HOME", "USER", "LOGNAME", "SHELL", "TERM", "TMPDIR", "TZ", "LANG", "LANGUAGE", "LC_", "XDG_", "DISPLAY",
+    "WAYLAND_DISPLAY", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR",
+    "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE",
 ];
 
 /// The largest message: room for several screenshots or a long recording.
@@ -94,11 +77,7 @@ impl Launch {
     /// Whether the server is on this machine.
     pub fn is_local(&self) -> bool {
         let Self::Http { url, .. } = self else { return true };
-        match url.host() {
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            host => host == Some(Host::Domain("localhost")),
-        }
+        url.host_str().is_some_and(net::is_loopback)
     }
 
     async fn open(
@@ -193,6 +172,5 @@ pub(super) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
         Some(StreamableHttpError::Client(inner)) => inner,
         _ => error,
     };
-    let words = std::iter::successors(Some(error), |cause| cause.source()).last().unwrap_or(error).to_string();
-    words.split(" for url (").next().unwrap_or_default().chars().take(300).collect()
+    net::root_cause(error).split(" for url (").next().unwrap_or_default().chars().take(300).collect()
 }

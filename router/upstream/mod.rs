@@ -2,7 +2,8 @@
 
 mod call;
 mod connect;
-pub mod file;
+mod entry;
+mod file;
 mod server;
 mod tap;
 mod tools;
@@ -21,7 +22,8 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::call::{Fault, Relay};
 pub use self::connect::{MAX_MESSAGE, refuse_nesting};
-pub use self::file::{Launch, Listed};
+pub use self::entry::{Launch, Listed};
+pub use self::file::{ServersFile, is_disabled, is_skillroute, listed};
 use self::server::{Link, Server};
 pub use self::variables::Variables;
 use crate::catalog::Replica;

@@ -3,7 +3,7 @@
 use axum::Json;
 use serde_json::{Value, json};
 
-use crate::rig::{Endpoint, Server, Site, skill, with};
+use crate::rig::{Endpoint, Ran, Server, Site, skill, with};
 
 /// A server with one skill that echoes its argument `n`.
 fn serve(hooks: Value) -> (Server, Endpoint, Site) {
@@ -63,4 +63,15 @@ fn hooks_rewrite_a_registration_and_veto_a_delisting() {
     let (server, _echo, _site) = serve(json!([{"on": ["register", "delist"], "url": hook.url}]));
     assert_eq!(server.register(skill("payroll"))["tags"], json!(["seen"]));
     server.post("/skills/payroll/state", json!({"state": "retired"})).error(403, "vetoed");
+}
+
+#[test]
+fn a_hook_on_this_machine_is_not_sent_through_a_proxy() {
+    let (site, proxy) = (Site::new(), Endpoint::new(|_, _| ""));
+    let hook = Endpoint::new(|_, _| Json(json!({"veto": "change freeze"})));
+    site.write("config.yaml", json!({"hooks": [{"on": ["register"], "url": hook.url}]}).to_string());
+    let mut apply = site.write("a.json", skill("weather").to_string()).command(&["skills", "apply", "a.json"]);
+    apply.args(["--model", "none"]).envs([("HTTP_PROXY", &*proxy.url), ("NO_PROXY", ""), ("no_proxy", "")]);
+    assert!(Ran::from(apply.output().unwrap()).failed().contains("change freeze"));
+    assert!(proxy.seen().is_empty());
 }
