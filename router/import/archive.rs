@@ -65,7 +65,7 @@ fn refused(cause: impl Display) -> Error {
 }
 
 fn too_large(cause: impl Display) -> Error {
-    Error { code: Code::TooLarge, ..refused(cause) }
+    refused(cause).coded(Code::TooLarge)
 }
 
 /// The file with a manifest's usual name, or else the only one at the top that reads like a manifest.

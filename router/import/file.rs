@@ -29,6 +29,10 @@ pub fn read_file(path: &Path, named: bool) -> Import {
     let expected = named || name.starts_with("skill.") || name.starts_with("tools.");
     let mut reader = Reader { path, expected, import: Import::default() };
     match document::read_text(path) {
+        _ if walk::is_archive_name(&name) => {
+            let message = "this is an archive: unpack it, or publish it with `skillroute skills apply`";
+            reader.refuse(None, None, &Code::InvalidSkill.error(message));
+        }
         Ok(text) if name.ends_with(".md") => {
             reader.add(1, None, markdown::parse(&text, reader.folder_name().as_deref()))
         }
@@ -44,7 +48,7 @@ pub fn read_file(path: &Path, named: bool) -> Import {
 
 /// By content where that is plain, since people save either form under either name.
 fn is_json_lines(name: &str, text: &str) -> bool {
-    let mut lines = document::without_bom(text).lines().map(str::trim).filter(|line| !line.is_empty());
+    let mut lines = document::without_bom(text).lines().map(str::trim).filter(|line| document::is_content(line));
     let (Some(first), Some(second)) = (lines.next(), lines.next()) else { return false };
     let by_name = (name.ends_with(".jsonl") || name.ends_with(".ndjson")) && !first.starts_with('[') && first != "{";
     by_name || first.starts_with('{') && first.ends_with('}') && second.starts_with('{')
@@ -63,7 +67,8 @@ pub(super) fn resembles_manifest(value: &Value) -> bool {
 fn is_provider_tool(value: &Value) -> bool {
     let has = |key: &&str| value.get(key).is_some();
     let typed = value["type"] == "function" || value["function"].is_object();
-    !MANIFEST_ONLY[..3].iter().any(has) && (typed || SCHEMA_KEYS[..4].iter().chain(&GEMINI_GROUP).any(has))
+    let mut marks = SCHEMA_KEYS.iter().filter(|key| **key != "parameters").chain(&GEMINI_GROUP);
+    !["schema_version", "entry", "entrypoint"].iter().any(has) && (typed || marks.any(has))
 }
 
 /// In a list met by chance a name and a description are not enough, since any table of products has them.
@@ -99,12 +104,8 @@ impl Reader<'_> {
             Ok(value) => value,
             Err(error) => {
                 let ours = self.expected || ["name", "description", "openapi"].iter().any(|key| text.contains(key));
-                return self.report(
-                    if ours { Severity::Error } else { Severity::Warning },
-                    line_of(&error),
-                    None,
-                    error.message,
-                );
+                let severity = if ours { Severity::Error } else { Severity::Warning };
+                return self.report(severity, error.line(), None, error.message);
             }
         };
         let at = |path: &[&str]| path.iter().try_fold(&value, |value, key| value.get(key))?.as_array();
@@ -160,12 +161,10 @@ impl Reader<'_> {
         }
         match tool::tool(item).transpose() {
             Some(read) => self.add(line, name, read.map(|skill| (skill, Vec::new()))),
-            None => self.report(
-                Severity::Warning,
-                Some(line),
-                name,
-                "this tool is not a function, so it is left out".into(),
-            ),
+            None => {
+                let message = "this tool is not a function, so it is left out";
+                self.report(Severity::Warning, Some(line), name, message.into());
+            }
         }
     }
 
@@ -198,17 +197,12 @@ impl Reader<'_> {
     }
 
     fn refuse(&mut self, line: Option<usize>, name: Option<&str>, error: &Error) {
-        self.report(Severity::Error, line_of(error).or(line), name, error.message.clone());
+        self.report(Severity::Error, error.line().or(line), name, error.message.clone());
     }
 
     fn report(&mut self, severity: Severity, line: Option<usize>, skill: Option<&str>, message: String) {
-        self.import.problems.push(Problem {
-            file: self.path.to_owned(),
-            line,
-            skill: skill.map(str::to_owned),
-            severity,
-            message,
-        });
+        let (file, skill) = (self.path.to_owned(), skill.map(str::to_owned));
+        self.import.problems.push(Problem { file, line, skill, severity, message });
     }
 
     fn folder(&self) -> &Path {
@@ -225,8 +219,4 @@ fn checked((skill, mut warnings): (Skill, Vec<String>)) -> Result<(Skill, Vec<St
     skill.validate_content()?;
     warnings.extend(skill.validate_name().err().map(|error| format!("the registry would refuse its {error}")));
     Ok((skill, warnings))
-}
-
-fn line_of(error: &Error) -> Option<usize> {
-    error.details.get("line")?.as_u64().map(|line| line as usize)
 }

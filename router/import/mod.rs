@@ -89,6 +89,15 @@ pub struct Import {
 
 /// Reads files, and folders downwards, on all cores. It fails only if a path does not exist.
 pub fn read(paths: &[PathBuf]) -> Result<Import> {
+    read_each(paths).map(Import::merge)
+}
+
+/// [`read`], for skills that join a registry, where what they depend on may be already.
+pub fn read_for_registry(paths: &[PathBuf]) -> Result<Import> {
+    read_each(paths).map(Import::join)
+}
+
+fn read_each(paths: &[PathBuf]) -> Result<Vec<Import>> {
     let (mut queue, mut seen) = (Vec::new(), HashSet::new());
     for path in paths {
         for file in files(path)? {
@@ -97,14 +106,23 @@ pub fn read(paths: &[PathBuf]) -> Result<Import> {
             }
         }
     }
-    let parts: Vec<_> = queue.par_iter().map(|(named, file)| read_file(file, *named)).collect();
-    Ok(Import::merge(parts))
+    Ok(queue.par_iter().map(|(named, file)| read_file(file, *named)).collect())
 }
 
 impl Import {
     /// Joins the files of one catalog. Of two skills with one name the first stays. A dependency or fallback that is
     /// not among them is a warning.
     pub fn merge(parts: impl IntoIterator<Item = Import>) -> Import {
+        let mut all = Import::join(parts);
+        let by_name: HashMap<_, _> = all.skills.iter().map(|found| (found.skill.name.as_str(), &found.skill)).collect();
+        for found in &all.skills {
+            let unmet = unmet(&found.skill, |name| by_name.get(name).copied());
+            all.problems.extend(unmet.into_iter().map(|message| found.problem(Severity::Warning, message)));
+        }
+        all
+    }
+
+    fn join(parts: impl IntoIterator<Item = Import>) -> Import {
         let mut all = Import::default();
         let mut places: HashMap<String, usize> = HashMap::new();
         for part in parts {
@@ -119,10 +137,6 @@ impl Import {
                     all.skills.push(found);
                 }
             }
-        }
-        for found in &all.skills {
-            let unmet = unmet(&found.skill, |name| places.get(name).map(|&at| &all.skills[at].skill));
-            all.problems.extend(unmet.into_iter().map(|message| found.problem(Severity::Warning, message)));
         }
         all
     }

@@ -82,6 +82,10 @@ fn is_yaml(name: &str) -> bool {
     name.ends_with(".yaml") || name.ends_with(".yml")
 }
 
+pub(super) fn is_archive_name(name: &str) -> bool {
+    [".zip", ".skill", ".tar", ".tar.gz", ".tgz"].iter().any(|extension| name.ends_with(extension))
+}
+
 pub(super) fn may_hold_skills(name: &str) -> bool {
     EXTENSIONS.iter().any(|extension| name.ends_with(extension)) && !FOREIGN.contains(&name)
 }

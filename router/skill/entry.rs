@@ -5,12 +5,14 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::call::text;
 use super::manifest::section;
 use super::written::Text;
 use super::{Entry, Skill, invalid};
+use crate::document;
 use crate::error::Result;
 
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Kind {
     #[serde(alias = "python", alias = "command")]
@@ -36,6 +38,31 @@ struct Written {
     image: Option<String>,
 }
 
+impl Written {
+    /// The stated type, or else the one that its other keys imply.
+    fn kind(&self) -> Kind {
+        match self {
+            Self { kind: Some(kind), .. } => *kind,
+            Self { endpoint: Some(_), .. } => Kind::Http,
+            Self { image: Some(_), .. } => Kind::Container,
+            _ => Kind::Local,
+        }
+    }
+
+    /// The keys that it has and its type does not read. Form 1 writes a `module` beside any handler, so that is none.
+    fn idle_keys(&self) -> impl Iterator<Item = &str> {
+        let kind = self.kind();
+        let keys = [
+            ("endpoint", self.endpoint.is_some(), matches!(kind, Kind::Http | Kind::Webhook)),
+            ("method", self.method.is_some(), kind == Kind::Http),
+            ("headers", self.headers.is_some(), kind == Kind::Http),
+            ("command", self.command.is_some(), kind == Kind::Local),
+            ("image", self.image.is_some(), kind == Kind::Container),
+        ];
+        keys.into_iter().filter(|(_, is_given, is_read)| *is_given && !is_read).map(|(key, ..)| key)
+    }
+}
+
 pub(super) fn read(
     entry: Option<Value>,
     entrypoint: Option<Value>,
@@ -51,13 +78,14 @@ pub(super) fn read(
         return section(key, value).map(Some);
     }
     let written: Written = section(key, value)?;
+    let kind = written.kind();
+    warnings.extend(written.idle_keys().map(|idle| format!("`{key}.{idle}` has no effect on this type of entry")));
     let missing = |field: &str| invalid(&format!("{key}.{field}"), "is required for this type of entry");
-    let implied = written.endpoint.as_ref().map(|_| Kind::Http).or(written.image.as_ref().map(|_| Kind::Container));
     let python = written.module.map(|module| Entry::Python {
         module: module.trim_start_matches("./").trim_end_matches(".py").replace('/', "."),
         function: written.function.unwrap_or_else(|| "run".into()),
     });
-    Ok(Some(match written.kind.or(implied).unwrap_or(Kind::Local) {
+    Ok(Some(match kind {
         Kind::Http => Entry::Http {
             endpoint: written.endpoint.ok_or_else(|| missing("endpoint"))?,
             method: written.method.map_or_else(|| "POST".into(), |method| method.to_ascii_uppercase()),
@@ -84,30 +112,10 @@ pub(super) fn read(
 
 /// A command's words: a list as it is, or a line split at the spaces outside quotes. No shell is involved.
 fn words(field: &str, command: Value) -> Result<Vec<String>> {
-    let Value::String(line) = command else {
-        let word = |word: Value| word.as_str().map_or_else(|| word.to_string(), str::to_owned);
-        return Ok(section::<Vec<Value>>(field, command)?.into_iter().map(word).collect());
-    };
-    let (mut words, mut word, mut quote) = (Vec::new(), None::<String>, None);
-    for c in line.chars() {
-        match (quote, c) {
-            (Some(open), _) if open == c => quote = None,
-            (None, '"' | '\'') => (quote, word) = (Some(c), word.or(Some(String::new()))),
-            (None, '|' | '&' | ';' | '<' | '>' | '\\') => {
-                return Err(invalid(
-                    field,
-                    format!("no shell reads `{c}` here; write a list such as [sh, -c, \"...\"]"),
-                ));
-            }
-            (None, _) if c.is_whitespace() => words.extend(word.take()),
-            _ => word.get_or_insert_default().push(c),
-        }
+    match command {
+        Value::String(line) => document::shell_words(&line, r"|&;<>\").map_err(|cause| invalid(field, cause)),
+        list => Ok(section::<Vec<Value>>(field, list)?.iter().map(text).collect()),
     }
-    if quote.is_some() {
-        return Err(invalid(field, "has a quote that is not closed"));
-    }
-    words.extend(word);
-    Ok(words)
 }
 
 impl Skill {

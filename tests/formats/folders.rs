@@ -44,7 +44,7 @@ fn an_mcp_tool_keeps_its_annotations_and_meta() {
     let tool = json!({"name": "ls", "inputSchema": {}, "annotations": {"readOnlyHint": true}, "_meta": {"ui": 1}});
     let skill = import::tool(&tool).unwrap().unwrap();
     assert!(skill.read_only && skill.idempotent);
-    assert_eq!(skill.mcp["_meta"], json!({"ui": 1}));
+    assert_eq!(skill.mcp.unpack()["_meta"], json!({"ui": 1}));
 }
 
 #[test]
@@ -113,6 +113,13 @@ fn a_file_that_is_not_utf8_says_so() {
     let folder = folder_of(&[]);
     std::fs::write(folder.path().join("a.yaml"), b"name: a\ndescription: \xb2\xe9\xd1\xaf").unwrap();
     assert_says(&import::read(&[folder.path().into()]).unwrap().problems[0], "save it as UTF-8");
+}
+
+#[test]
+fn an_archive_given_as_a_file_of_skills_says_what_to_do() {
+    let folder = folder_of(&[]);
+    std::fs::write(folder.path().join("fx.zip"), crate::archives::zip(&[("skill.yaml", FORM_1)])).unwrap();
+    assert_says(&import::read(&[folder.path().join("fx.zip")]).unwrap().problems[0], "unpack it");
 }
 
 #[cfg(unix)]

@@ -94,7 +94,10 @@ fn parameters_may_be_named_like_keywords() {
     let flat = json!({"type": {"type": "str", "required": true}, "properties": {"type": "dict"}, "required": "bool"});
     let properties =
         json!({"type": {"type": "string"}, "properties": {"type": "object"}, "required": {"type": "boolean"}});
-    assert_eq!(skill_with(flat).parameters, json!({"type": "object", "properties": properties, "required": ["type"]}));
+    assert_eq!(
+        skill_with(flat).parameters.unpack(),
+        json!({"type": "object", "properties": properties, "required": ["type"]})
+    );
     let listed = skill_with(json!([{"name": "city", "type": "string", "required": true}]));
     assert_eq!(listed.parameters, skill_with(json!({"city": {"type": "string", "required": true}})).parameters);
 }
@@ -153,6 +156,17 @@ fn a_foreign_key_only_warns() {
     let (_, warnings) = with("homepage: x\nx-team: y").unwrap();
     assert_eq!(warnings.len(), 1);
     assert_says(&warnings[0], "`homepage`");
+}
+
+#[test]
+fn a_key_that_the_entrys_type_does_not_read_warns() {
+    for (entry, key) in [
+        ("{type: webhook, url: 'https://a.example', headers: {X-Key: k}}", "`entry.headers`"),
+        ("{image: tools, command: [convert]}", "`entry.command`"),
+        ("{type: local, module: main, endpoint: 'https://a.example'}", "`entry.endpoint`"),
+    ] {
+        assert_says(with(&format!("entry: {entry}")).unwrap().1.concat(), key);
+    }
 }
 
 #[test]
