@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::client::{Client, Connection, Model};
 use super::options::Global;
-use super::output::{cell, excerpt, items, table};
+use super::output::{cell, excerpt, items, table, time};
 use super::skills::yaml;
 use crate::access::{Caller, Role};
 use crate::document;
@@ -47,6 +47,7 @@ enum TokenCommand {
 
 pub(super) async fn tokens(Tokens { command, connection }: Tokens, global: &Global) -> Result<()> {
     let output = global.output();
+    let connection = connection.creating_if(matches!(command, TokenCommand::Create { .. }));
     let work = async |client: &Client| {
         match command {
             TokenCommand::Create { name, role, team, project } => {
@@ -86,6 +87,7 @@ enum RulesCommand {
 }
 
 pub(super) async fn rules(RulesArgs { command, connection }: RulesArgs, global: &Global) -> Result<()> {
+    let connection = connection.creating_if(matches!(command, RulesCommand::Apply { .. }));
     let work = async |client: &Client| {
         let request = match command {
             RulesCommand::Show => client.request(Method::GET, &["rules"]),
@@ -117,10 +119,10 @@ pub(super) struct Audit {
 pub(super) async fn audit(Audit { query, connection }: Audit, global: &Global) -> Result<()> {
     let answer = connection.with(global, Model::Unneeded, async |client| client.get(&["audit"], &query).await).await?;
     let row = |event: &Value| {
-        let [id, at, who, action, subject] = ["id", "at", "who", "action", "subject"].map(|key| cell(&event[key]));
+        let [id, who, action, subject] = ["id", "who", "action", "subject"].map(|key| cell(&event[key]));
         let fields = items(&event["changes"]).map(|change| &change["field"]).collect::<Vec<_>>();
         let what = event["reason"].as_str().map_or_else(|| excerpt(&cell(fields)), Into::into);
-        [id, at.chars().take(19).collect(), who, action, subject, what]
+        [id, time(&event["at"]), who, action, subject, what]
     };
     let header = ["ID", "AT (UTC)", "WHO", "ACTION", "SUBJECT", "WHY OR WHAT"];
     global.output().show(&answer, |answer| table(header, items(&answer["events"]).map(row)));

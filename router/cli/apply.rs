@@ -14,12 +14,12 @@ use super::output::{Output, cell, items};
 use super::{skills, verdict};
 use crate::error::{Code, Context, Error, Result};
 use crate::import::{self, Found, Problem, Severity};
-use crate::registry::{Submission, SubmitOptions};
+use crate::registry::SubmitOptions;
 use crate::skill::Skill;
 
 #[derive(Default, Serialize)]
 struct Report {
-    /// Files that could not be read.
+    /// What is wrong with the files. After an error, a skill was not sent.
     problems: Vec<Problem>,
     /// The registry's answer for each skill, or its `name` and `error`.
     skills: Vec<Value>,
@@ -28,10 +28,10 @@ struct Report {
     overlaps: Option<Value>,
 }
 
-/// One skill to send. Its files are read only when its turn comes.
-enum Upload {
-    Archive(Vec<u8>),
-    Found(Box<Found>),
+/// One skill to send. A folder's files are read only when its turn comes.
+struct Upload {
+    found: Found,
+    archive: Option<Vec<u8>>,
 }
 
 pub(super) async fn run(
@@ -41,14 +41,14 @@ pub(super) async fn run(
     output: Output,
 ) -> Result<ExitCode> {
     let mut report = Report::default();
-    let uploads = gather(paths, &mut report)?;
-    if uploads.is_empty() && report.problems.is_empty() {
+    let uploads = gather(paths, &mut report.problems)?;
+    let all_read = report.problems.iter().all(|problem| problem.severity == Severity::Warning);
+    if uploads.is_empty() && all_read {
         return Err(Code::InvalidRequest.error("no skill was found there"));
     }
-    for (name, upload) in in_dependency_order(uploads) {
-        let sent =
-            async { client.json(client.request(Method::POST, &["skills"]).query(options).body(upload.body()?)).await };
-        report.skills.push(match sent.await {
+    for upload in in_dependency_order(uploads) {
+        let name = upload.found.skill.name.clone();
+        report.skills.push(match upload.send(client, options).await {
             Err(error @ Error { code: Code::Unavailable | Code::Unauthenticated, .. }) => return Err(error),
             answer => answer.unwrap_or_else(|error| json!({"name": name, "error": error})),
         });
@@ -57,57 +57,64 @@ pub(super) async fn run(
         report.overlaps = Some(client.get(&["overlaps"], &()).await?);
     }
     output.show(&report, |report| describe(report, options.dry_run));
-    Ok(verdict(report.problems.is_empty() && report.skills.iter().all(|answer| answer["error"].is_null())))
+    Ok(verdict(all_read && report.skills.iter().all(|answer| answer["error"].is_null())))
 }
 
-/// Each skill's name, the names that it needs, and itself.
-fn gather(paths: &[PathBuf], report: &mut Report) -> Result<Vec<(String, Vec<String>, Upload)>> {
-    let needs = |skill: &Skill| skill.dependencies.keys().chain(&skill.fallback).cloned().collect();
+fn gather(paths: &[PathBuf], problems: &mut Vec<Problem>) -> Result<Vec<Upload>> {
     let (mut uploads, mut sources) = (Vec::new(), Vec::new());
     for path in paths {
         match std::fs::read(path).ok().filter(|bytes| import::is_archive(bytes)) {
             Some(bytes) => {
-                let skill = Submission::read(&bytes).context(Code::InvalidSkill, path.display())?.skill;
-                uploads.push((skill.name.clone(), needs(&skill), Upload::Archive(bytes)));
+                let (skill, warnings, _) = import::archive(&bytes).context(Code::InvalidSkill, path.display())?;
+                let found = Found { skill, file: path.clone(), line: 1, folder: None };
+                let warning = |message| Problem { line: None, ..found.problem(Severity::Warning, message) };
+                problems.extend(warnings.into_iter().map(warning));
+                uploads.push(Upload { found, archive: Some(bytes) });
             }
             None => sources.push(path.clone()),
         }
     }
-    let read = import::read(&sources)?;
-    report.problems = read.problems.into_iter().filter(|problem| problem.severity == Severity::Error).collect();
-    uploads.extend(
-        read.skills
-            .into_iter()
-            .map(|found| (found.skill.name.clone(), needs(&found.skill), Upload::Found(found.into()))),
-    );
+    let read = import::read_for_registry(&sources)?;
+    problems.extend(read.problems);
+    uploads.extend(read.skills.into_iter().map(|found| Upload { found, archive: None }));
     Ok(uploads)
 }
 
-/// Each skill after those that it needs. Skills in a cycle come in any order, for the registry to refuse.
-fn in_dependency_order(uploads: Vec<(String, Vec<String>, Upload)>) -> Vec<(String, Upload)> {
-    let mut stack: Vec<_> = uploads.iter().rev().map(|(name, ..)| (name.clone(), None)).collect();
-    let mut waiting: HashMap<_, _> = uploads.into_iter().map(|(name, needs, upload)| (name, (needs, upload))).collect();
+/// Each skill after those that it needs, and several versions of one skill from the lowest up. Skills in a cycle come
+/// in any order, for the registry to refuse.
+fn in_dependency_order(uploads: Vec<Upload>) -> Vec<Upload> {
+    let mut stack: Vec<_> = uploads.iter().rev().map(|upload| (upload.found.skill.name.clone(), None)).collect();
+    let mut waiting = HashMap::<_, Vec<_>>::new();
+    for upload in uploads {
+        waiting.entry(upload.found.skill.name.clone()).or_default().push(upload);
+    }
     let mut ordered = Vec::new();
     while let Some((name, ready)) = stack.pop() {
-        if let Some(upload) = ready {
-            ordered.push((name, upload));
-        } else if let Some((needs, upload)) = waiting.remove(&name) {
-            stack.push((name, Some(upload)));
-            stack.extend(needs.into_iter().map(|need| (need, None)));
+        if let Some(versions) = ready {
+            ordered.extend(versions);
+        } else if let Some(mut versions) = waiting.remove(&name) {
+            versions.sort_by_key(|upload| upload.found.skill.version.clone());
+            let needs: Vec<_> = versions.iter().flat_map(Upload::needs).map(|need| (need.clone(), None)).collect();
+            stack.push((name, Some(versions)));
+            stack.extend(needs);
         }
     }
     ordered
 }
 
 impl Upload {
-    fn body(self) -> Result<Vec<u8>> {
-        match self {
-            Self::Archive(bytes) => Ok(bytes),
-            Self::Found(found) => match &found.folder {
-                Some(folder) => pack(&found.skill, &found.file, folder).context(Code::InvalidSkill, folder.display()),
-                None => Ok(json!(found.skill).to_string().into_bytes()),
-            },
-        }
+    fn needs(&self) -> impl Iterator<Item = &String> {
+        self.found.skill.dependencies.keys().chain(&self.found.skill.fallback)
+    }
+
+    async fn send(self, client: &Client, options: &SubmitOptions) -> Result<Value> {
+        let Found { skill, file, folder, .. } = self.found;
+        let body = match (self.archive, folder) {
+            (Some(archive), _) => archive,
+            (None, Some(folder)) => pack(&skill, &file, &folder).context(Code::InvalidSkill, folder.display())?,
+            (None, None) => json!(skill).to_string().into_bytes(),
+        };
+        client.json(client.request(Method::POST, &["skills"]).query(options).body(body)).await
     }
 }
 

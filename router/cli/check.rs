@@ -1,6 +1,6 @@
 //! `skillroute check`: lint and overlaps, for a catalog or for a pull request's changes to one.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -49,7 +49,7 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
     }
 
     let mut problems = snapshot.problems.to_vec();
-    let mut checked = std::collections::HashSet::new();
+    let mut checked = HashSet::new();
     for listing in snapshot.listings() {
         let (Source::File { file, line, .. }, Some(entry)) = (&listing.source, &listing.stable) else { continue };
         let (skill, previous) = (&entry.skill, base.get(&listing.name));
@@ -61,13 +61,8 @@ pub(super) fn run(args: Args, global: &Global) -> Result<ExitCode> {
             if args.base.is_empty() { Vec::new() } else { refusals(&snapshot, skill, previous, args.confirm)? };
         let warnings = lint::lint(skill).into_iter().map(|lint| (Severity::Warning, lint.message));
         for (severity, message) in errors.into_iter().map(|message| (Severity::Error, message)).chain(warnings) {
-            problems.push(Problem {
-                file: file.clone(),
-                line: Some(*line),
-                skill: Some(skill.name.clone()),
-                severity,
-                message,
-            });
+            let (file, line, skill) = (file.clone(), Some(*line), Some(skill.name.clone()));
+            problems.push(Problem { file, line, skill, severity, message });
         }
     }
     let mut overlaps = overlap::groups(&snapshot, &Caller::operator())?;

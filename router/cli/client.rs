@@ -1,12 +1,13 @@
 //! How commands reach a registry. They always speak HTTP: to a server that is running, or else to one in this process.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use reqwest::{Method, RequestBuilder, StatusCode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use skillroute_executor::net::{is_loopback, root_cause};
 use skillroute_index::Engine;
 use url::Url;
 
@@ -17,12 +18,13 @@ use crate::http::{ErrorBody, Server};
 use crate::service::folder::DataFolder;
 use crate::service::{Service, Start, token_from_env};
 use crate::settings::Settings;
+use crate::skill::call::web_url;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Which registry")]
 pub(super) struct Connection {
     /// A server's address [default: the server running on the data folder, or else the folder itself]
-    #[arg(long, global = true, env = "SKILLROUTE_URL")]
+    #[arg(long, global = true, env = "SKILLROUTE_URL", value_parser = web_url)]
     url: Option<Url>,
     /// The token to send [default: SKILLROUTE_ADMIN_TOKEN, or else the data folder's admin token]
     #[arg(long, global = true, env = "SKILLROUTE_TOKEN", hide_env_values = true)]
@@ -32,6 +34,8 @@ pub(super) struct Connection {
     /// Local skills to work on, in this process and not through a server
     #[arg(long = "skills", global = true, value_name = "PATH")]
     local_skills: Vec<PathBuf>,
+    #[arg(skip)]
+    may_create: bool,
 }
 
 /// Whether a command compares or ranks text. Those that do not are spared loading the model.
@@ -50,6 +54,11 @@ pub(super) struct Client {
 }
 
 impl Connection {
+    /// Lets a command that brings something new make the registry. For any other, a missing one means a wrong `--data`.
+    pub fn creating_if(self, may_create: bool) -> Self {
+        Self { may_create, ..self }
+    }
+
     /// Connects, does `work`, and closes whatever was opened for it.
     pub async fn with<T>(
         self,
@@ -71,6 +80,11 @@ impl Connection {
         let running = folder.server().and_then(|url| url.parse::<Url>().ok());
         let elsewhere = self.storage.names_a_database() || !self.local_skills.is_empty();
         let token = self.token.clone().or_else(token_from_env);
+        if let Some(url) = self.url.as_ref().filter(|_| !self.local_skills.is_empty()) {
+            let message =
+                format!("`--skills` is for this process, and `--url` or SKILLROUTE_URL names {url}: keep one");
+            return Err(Code::InvalidRequest.error(message));
+        }
         match self.url.or(running.clone().filter(|_| !elsewhere)) {
             // The folder's token goes only to the folder's own server.
             Some(url) if Some(&url) == running.as_ref() => {
@@ -81,15 +95,26 @@ impl Connection {
                 if !self.local_skills.is_empty() {
                     settings.skills = self.local_skills;
                 }
+                if !self.may_create && settings.skills.is_empty() && settings.database.is_none() {
+                    require_registry(&settings.data)?;
+                }
                 Client::in_process(settings, model, self.token).await
             }
         }
     }
 }
 
+fn require_registry(data: &Path) -> Result<()> {
+    if DataFolder::at(data).has_registry() {
+        return Ok(());
+    }
+    let mend = "name another with `--data` or `--url`, or begin one with `skillroute skills apply PATH`";
+    Err(Code::NotFound.error(format!("there is no registry in {}: {mend}", data.display())))
+}
+
 impl Client {
     fn new(base: Url, token: Option<String>, own: Option<Arc<Service>>) -> Result<Self> {
-        let local = matches!(base.host_str(), Some("127.0.0.1" | "[::1]" | "localhost"));
+        let local = base.host_str().is_some_and(is_loopback);
         let builder = if local { reqwest::Client::builder().no_proxy() } else { reqwest::Client::builder() };
         Ok(Self { http: builder.build().context(Code::Internal, "cannot make an HTTP client")?, base, token, own })
     }
@@ -98,10 +123,8 @@ impl Client {
     async fn in_process(settings: Settings, model: Model, token: Option<String>) -> Result<Self> {
         let secret = token::generate();
         let engine = (model == Model::Unneeded).then(Engine::keywords_only);
-        let service = Arc::new(
-            Service::start(settings, Start { engine, operator_token: Some(secret.clone()), ..Start::of_binary() })
-                .await?,
-        );
+        let start = Start { engine, operator_token: Some(secret.clone()), ..Start::of_binary() };
+        let service = Arc::new(Service::start(settings, start).await?);
         let server = Server::bind(([127, 0, 0, 1], 0).into()).await?;
         let base = server.url().parse().context(Code::Internal, "cannot reach this process")?;
         server.open(service.clone());
@@ -143,10 +166,8 @@ impl Client {
     }
 
     async fn send(&self, request: RequestBuilder) -> Result<(StatusCode, String)> {
-        let unreachable = |error: reqwest::Error| {
-            let cause = std::iter::successors(Some(&error as &dyn std::error::Error), |cause| cause.source()).last();
-            Code::Unavailable.error(format!("cannot reach {}: {}", self.base, cause.unwrap_or(&error)))
-        };
+        let unreachable =
+            |error| Code::Unavailable.error(format!("cannot reach {}: {}", self.base, root_cause(&error)));
         let response = request.send().await.map_err(unreachable)?;
         Ok((response.status(), response.text().await.map_err(unreachable)?))
     }

@@ -1,5 +1,6 @@
 //! `skillroute eval`: scores routing on labelled cases, with no server and no database.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -114,14 +115,13 @@ impl Base {
 
 /// Loads catalogs, and each model once.
 #[derive(Default)]
-struct Loader(Vec<(String, Engine)>);
+struct Loader(HashMap<String, Engine>);
 
 impl Loader {
     fn load(&mut self, settings: Settings) -> Result<Arc<Snapshot>> {
         let model = format!("{:?}", settings.engine_options());
-        let known = self.0.iter().find(|(loaded, _)| *loaded == model).map(|(_, engine)| engine.clone());
-        let snapshot = local_catalog_under(settings, known)?.snapshot();
-        self.0.push((model, snapshot.index.engine().clone()));
+        let snapshot = local_catalog_under(settings, self.0.get(&model).cloned())?.snapshot();
+        self.0.insert(model, snapshot.index.engine().clone());
         Ok(snapshot)
     }
 }

@@ -22,9 +22,9 @@ pub(super) fn describe(report: &Report, all: bool) -> String {
     }];
     parts.push(report.sets.iter().map(|set| cautions(set, limit)).collect());
     if all || report.sets.len() == 1 {
-        parts.extend(
-            report.sets.iter().flat_map(|set| [skills(set, all), confusions(set, limit), coverage(set, limit)]),
-        );
+        for set in &report.sets {
+            parts.extend([skills(set, all), confusions(set, limit), coverage(set, limit)]);
+        }
     }
     parts.extend(report.comparison.iter().map(|comparison| compared(comparison, limit)));
     parts.push(report.checks.iter().map(|check| format!("{check}\n")).collect());
@@ -46,10 +46,8 @@ fn metrics(figures: &Figures) -> String {
 fn overview(sets: &[SetReport], mean: &Figures) -> String {
     let shown: Vec<_> = HEADLINES.into_iter().filter(|name| mean.contains_key(*name)).collect();
     let row = |name: &str, cases: usize, figures: &Figures| {
-        [name.into(), cell(cases)]
-            .into_iter()
-            .chain(shown.iter().map(|name| figure(figures.get(*name).copied())))
-            .collect()
+        let figures = shown.iter().map(|name| figure(figures.get(*name).copied()));
+        [name.into(), cell(cases)].into_iter().chain(figures).collect()
     };
     let total = row("mean", sets.iter().map(|set| set.cases).sum(), mean);
     let header = ["set", "cases"].iter().chain(&shown).map(|name| name.replacen('_', "\n", 1)).collect();
@@ -69,10 +67,8 @@ fn cautions(SetReport { name, learned, unknown_skills, .. }: &SetReport, limit: 
         text += &format!("{name}: cases not scored, since the ranker learned from them: {learned}\n");
     }
     if !unknown_skills.is_empty() {
-        text += &format!(
-            "{name}: cases name skills that are not in the catalog: {}\n",
-            listed(unknown_skills.iter(), limit)
-        );
+        let unknown = listed(unknown_skills.iter(), limit);
+        text += &format!("{name}: cases name skills that are not in the catalog: {unknown}\n");
     }
     text
 }
@@ -86,16 +82,8 @@ fn skills(set: &SetReport, all: bool) -> String {
     let row = |skill: &&SkillReport| {
         let [precision, recall, false_calls] = [skill.precision, skill.recall, skill.false_call_rate].map(figure);
         let rivals = listed(skill.confused_with.iter(), 2);
-        [
-            skill.name.clone(),
-            cell(skill.cases),
-            cell(skill.negatives),
-            precision,
-            recall,
-            false_calls,
-            cell(&skill.faults),
-            rivals,
-        ]
+        let [cases, negatives] = [skill.cases, skill.negatives].map(cell);
+        [skill.name.clone(), cases, negatives, precision, recall, false_calls, cell(&skill.faults), rivals]
     };
     let header = ["SKILL", "CASES", "NEGATIVES", "PRECISION", "RECALL", "FALSE CALLS", "TOO", "CONFUSED WITH"];
     let title = if all {

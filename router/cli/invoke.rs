@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::client::{Client, Connection, Model};
 use super::options::Global;
+use super::output::note;
 use crate::document;
 use crate::error::Result;
 use crate::invoke::Invocation;
@@ -44,7 +45,7 @@ pub(super) async fn run(args: Args, global: &Global) -> Result<ExitCode> {
     };
     let invocation = connection.with(global, Model::Unneeded, call).await?;
     if let Some(fallback) = &invocation.fallback {
-        eprintln!("`{}` answered instead, since {}", fallback.skill, fallback.because);
+        note(format!("`{}` answered instead, since {}", fallback.skill, fallback.because));
     }
     match (&invocation.error, global.is_json()) {
         (Some(error), false) => return Err(error.clone()),

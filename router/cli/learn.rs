@@ -4,7 +4,7 @@ use reqwest::Method;
 
 use super::client::{Client, Connection, Model};
 use super::options::Global;
-use super::output::{cell, excerpt, items, print, table};
+use super::output::{cell, excerpt, items, print, table, time};
 use crate::error::Result;
 use crate::learn::{Feedback, Label, LessonPage, LessonQuery, RecordingQuery, Taught};
 use crate::store::Lesson;
@@ -45,17 +45,13 @@ enum FeedbackCommand {
 
 pub(super) async fn feedback(FeedbackArgs { command, connection }: FeedbackArgs, global: &Global) -> Result<()> {
     let output = global.output();
+    let connection = connection.creating_if(matches!(command, FeedbackCommand::Add { nothing: true, .. }));
     let work = async |client: &Client| {
         let request = |method| client.request(method, &["feedback"]);
         match command {
             FeedbackCommand::Add { text, used, wrong, project, nothing: _ } => {
-                let feedback = Feedback {
-                    query: Some(text),
-                    used: Some(used),
-                    wrong: Some(wrong),
-                    project,
-                    ..Feedback::default()
-                };
+                let (query, used, wrong) = (Some(text), Some(used), Some(wrong));
+                let feedback = Feedback { query, used, wrong, project, ..Feedback::default() };
                 let taught: Taught = client.answer(request(Method::POST).json(&feedback)).await?;
                 output.show(&taught, |taught| {
                     taught.lesson.as_ref().map_or("There was nothing to learn.".into(), |it| lessons([it]))
@@ -84,15 +80,8 @@ fn lessons<'a>(lessons: impl IntoIterator<Item = &'a Lesson>) -> String {
     let row = |lesson: &Lesson| {
         let used = if lesson.fits_nothing() { "(nothing)".into() } else { cell(&lesson.used) };
         let expires = cell(lesson.expires.map(|at| at.strftime("%F").to_string()));
-        [
-            cell(lesson.id),
-            excerpt(&lesson.text),
-            used,
-            cell(&lesson.wrong),
-            cell(&lesson.project),
-            lesson.by.clone(),
-            expires,
-        ]
+        let Lesson { id, text, wrong, project, by, .. } = lesson;
+        [cell(id), excerpt(text), used, cell(wrong), cell(project), cell(by), expires]
     };
     table(["ID", "TEXT", "USED", "WRONG", "PROJECT", "BY", "EXPIRES"], lessons.into_iter().map(row))
 }
@@ -151,9 +140,8 @@ pub(super) async fn recordings(RecordingArgs { command, connection }: RecordingA
                 client.text(one(Method::GET, &project, "export")).await?.lines().for_each(print)
             }
             RecordingCommand::Delete { project, route_id } => {
-                output.show(&client.json(one(Method::DELETE, &project, &route_id)).await?, |_| {
-                    format!("deleted {route_id}")
-                });
+                let answer = client.json(one(Method::DELETE, &project, &route_id)).await?;
+                output.show(&answer, |_| format!("deleted {route_id}"));
             }
         }
         Ok(())
@@ -164,13 +152,7 @@ pub(super) async fn recordings(RecordingArgs { command, connection }: RecordingA
 fn recorded<'a>(recordings: impl IntoIterator<Item = &'a serde_json::Value>) -> String {
     let row = |it: &serde_json::Value| {
         let expect = Some(cell(&it["label"]["expect"])).filter(|names| !names.is_empty()).unwrap_or("(nothing)".into());
-        [
-            cell(&it["route_id"]),
-            cell(&it["at"]).chars().take(19).collect(),
-            excerpt(&cell(&it["query"])),
-            cell(&it["delivered"][0]),
-            expect,
-        ]
+        [cell(&it["route_id"]), time(&it["at"]), excerpt(&cell(&it["query"])), cell(&it["delivered"][0]), expect]
     };
     table(["ROUTE", "AT (UTC)", "QUERY", "FIRST PICK", "LABEL"], recordings.into_iter().map(row))
 }

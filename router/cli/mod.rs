@@ -2,11 +2,11 @@
 
 mod admin;
 mod apply;
+mod cases;
 mod check;
 mod client;
 mod doctor;
 mod eval;
-mod eval_stored;
 mod eval_text;
 mod executor;
 mod invoke;
@@ -65,7 +65,7 @@ enum Command {
     /// Label a project's recorded routes, and export them as cases
     Recordings(learn::RecordingArgs),
     /// Store and run a project's regression set
-    Cases(eval_stored::Args),
+    Cases(cases::Args),
     /// Issue and revoke tokens
     Tokens(admin::Tokens),
     /// Show routing rules, or store them for every replica
@@ -101,7 +101,7 @@ fn run(command: Command, global: &Global) -> Result<ExitCode> {
         Command::Tune(args) => tune::run(args, global)?,
         Command::Feedback(args) => block_on(learn::feedback(args, global))?,
         Command::Recordings(args) => block_on(learn::recordings(args, global))?,
-        Command::Cases(args) => return block_on(eval_stored::run(args, global)),
+        Command::Cases(args) => return block_on(cases::run(args, global)),
         Command::Serve(args) => block_on(serve::run(args, global))?,
         Command::Mcp(args) => block_on(mcp::run(args, global))?,
         Command::Invoke(args) => return block_on(invoke::run(args, global)),

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::options::Global;
+use crate::document::shell_word;
 use crate::error::{Code, Context, Result};
 use crate::skill::manifest;
 
@@ -28,7 +29,8 @@ pub(super) fn run(Args { folder }: Args, global: &Global) -> Result<()> {
     let shown = folder.display();
     write().context(Code::InvalidRequest, format!("cannot make {shown}"))?;
     global.output().show(&json!({"name": name, "folder": shown.to_string()}), |_| {
-        format!("Made {shown}. Try it:\n\n  skillroute invoke {name} text='hello, world' --skills {shown}")
+        let typed = shell_word(&shown.to_string());
+        format!("Made {shown}. Try it:\n\n  skillroute invoke {name} text='hello, world' --skills {typed}")
     });
     Ok(())
 }

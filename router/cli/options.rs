@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use skillroute_index::Engine;
 
-use super::output::Output;
+use super::output::{Output, note};
 use crate::catalog::Catalog;
 use crate::error::{Code, Result};
 use crate::import::Severity;
-use crate::settings::Settings;
+use crate::settings::{Pattern, Settings};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Options for every command")]
@@ -48,6 +48,21 @@ pub(super) struct Storage {
     /// A PostgreSQL URL, in place of SQLite
     #[arg(long, global = true, env = "SKILLROUTE_DATABASE", hide_env_values = true, value_name = "URL")]
     database: Option<String>,
+}
+
+/// All that `serve` and `mcp` offer: local skills, other MCP servers' tools, and the registry.
+#[derive(clap::Args)]
+pub(super) struct Served {
+    #[command(flatten)]
+    sources: Sources,
+    /// An MCP client's `mcpServers` or `servers` file, as it is
+    #[arg(long, value_name = "FILE")]
+    servers: Option<PathBuf>,
+    /// Leave out the servers' tools that match, such as 'github__delete_*'
+    #[arg(long, value_name = "PATTERN", value_parser = |text: &str| Pattern::try_from(text.to_owned()))]
+    deny: Vec<Pattern>,
+    #[command(flatten)]
+    storage: Storage,
 }
 
 impl Global {
@@ -95,6 +110,15 @@ impl Storage {
     }
 }
 
+impl Served {
+    /// What is denied here is denied besides what the config file denies.
+    pub fn apply(&self, settings: Settings) -> Settings {
+        let mut settings = self.storage.apply(self.sources.apply(settings));
+        settings.deny_tools.extend(self.deny.iter().cloned());
+        Settings { servers: self.servers.clone().or(settings.servers), ..settings }
+    }
+}
+
 /// The catalog for a command that routes and exits. Files that did not load are named on standard error.
 pub(super) fn local_catalog(settings: Settings) -> Result<Catalog> {
     local_catalog_under(settings, None)
@@ -107,8 +131,8 @@ pub(super) fn local_catalog_under(settings: Settings, engine: Option<Engine>) ->
     }
     let (catalog, _) = Catalog::with_files(Arc::new(settings), engine)?;
     let snapshot = catalog.snapshot();
-    snapshot.problems.iter().filter(|it| it.severity == Severity::Error).for_each(|problem| eprintln!("{problem}"));
-    snapshot.idle_rules().for_each(|warning| eprintln!("warning: {warning}"));
+    snapshot.problems.iter().filter(|it| it.severity == Severity::Error).for_each(note);
+    snapshot.idle_rules().for_each(|warning| note(format!("warning: {warning}")));
     if snapshot.listings().next().is_none() {
         return Err(Code::InvalidRequest.error("no skill was found: `skillroute check PATH` says what was read"));
     }

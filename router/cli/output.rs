@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use crate::error::Error;
 use crate::http::ErrorBody;
+use crate::providers::clip;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Output {
@@ -30,13 +31,18 @@ impl Output {
         if self == Self::Json {
             self.show(&ErrorBody { error: error.clone() }, |_| String::new());
         }
-        eprintln!("error: {}", inert(&error.message));
+        note(format!("error: {error}"));
     }
 }
 
 /// Prints a line. A reader that has gone, as `head` does, is no error.
 pub(super) fn print(line: impl Display) {
     let _ = writeln!(std::io::stdout().lock(), "{line}");
+}
+
+/// Prints a line for the person on standard error, which leaves standard output to the result.
+pub(super) fn note(line: impl Display) {
+    let _ = writeln!(std::io::stderr().lock(), "{}", inert(&line.to_string()));
 }
 
 /// A skill's text must not drive the terminal.
@@ -67,11 +73,17 @@ pub(super) fn cell(value: impl Serialize) -> String {
     }
 }
 
+/// A timestamp, to the second.
+pub(super) fn time(at: &Value) -> String {
+    clip(&cell(at), "2027-01-02T03:04:05".len()).into()
+}
+
 /// The start of a text, on one line.
 pub(super) fn excerpt(text: &str) -> String {
     const LENGTH: usize = 60;
     let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
-    line.char_indices().nth(LENGTH).map_or(line.clone(), |(end, _)| format!("{}…", &line[..end]))
+    let start = clip(&line, LENGTH);
+    if start == line { line } else { format!("{start}…") }
 }
 
 /// The items of a JSON list.

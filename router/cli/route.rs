@@ -70,15 +70,11 @@ pub(super) fn run(args: Args, global: &Global) -> Result<()> {
 fn describe(route: &Route) -> String {
     let rows =
         route.skills.iter().map(|it| [it.name.clone(), format!("{:.2}", it.score), cell(it.tokens), cell(it.reason)]);
+    let Route { tokens, budget_tokens, .. } = route;
     let mut text = match route.skills.len() {
         0 if route.omitted.is_empty() => "No skill fits.\n".into(),
         0 => "No skill fits within the limits.\n".into(),
-        _ => format!(
-            "{}\n{} of {} tokens\n",
-            table(["SKILL", "SCORE", "TOKENS", "REASON"], rows),
-            route.tokens,
-            route.budget_tokens
-        ),
+        _ => format!("{}\n{tokens} of {budget_tokens} tokens\n", table(["SKILL", "SCORE", "TOKENS", "REASON"], rows)),
     };
     for skill in route.skills.iter().filter(|skill| !skill.signals.is_empty()) {
         let mut signals: Vec<_> = skill.signals.iter().filter(|(_, share)| share.abs() >= 0.005).collect();

@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::mcp::Servers;
-use super::options::{Global, Sources, Storage};
+use super::options::{Global, Served};
 use crate::error::{Code, Context, Result};
 use crate::http::Server;
 use crate::service::{Service, Start};
@@ -16,11 +15,7 @@ use crate::upstream;
 #[derive(clap::Args)]
 pub(super) struct Args {
     #[command(flatten)]
-    sources: Sources,
-    #[command(flatten)]
-    servers: Servers,
-    #[command(flatten)]
-    storage: Storage,
+    served: Served,
     /// The address to listen on [default: 127.0.0.1:7340]
     #[arg(long, env = "SKILLROUTE_LISTEN", value_name = "ADDR", value_parser = address)]
     listen: Option<SocketAddr>,
@@ -33,7 +28,7 @@ fn address(text: &str) -> std::io::Result<SocketAddr> {
 }
 
 pub(super) async fn run(args: Args, global: &Global) -> Result<()> {
-    let settings = args.storage.apply(args.servers.apply(args.sources.apply(global.settings()?)));
+    let settings = args.served.apply(global.settings()?);
     let server = Server::bind(args.listen.unwrap_or(settings.listen)).await?;
     let mut stop = Box::pin(stop_signal()?);
     let service = tokio::select! {
@@ -53,7 +48,7 @@ pub(super) async fn run(args: Args, global: &Global) -> Result<()> {
 
 /// A server that is slow to start holds up readiness only so long, and joins when it can.
 async fn start(settings: Settings) -> Result<Service> {
-    let start = Start { servers: upstream::file::listed(&settings)?, ..Start::of_binary() };
+    let start = Start { servers: upstream::listed(&settings)?, ..Start::of_binary() };
     let service = Service::start(settings, start).await?;
     service.upstreams.settle(upstream::SLOW_START).await;
     Ok(service)

@@ -1,7 +1,6 @@
 //! `skillroute skills`: the registry's skills.
 
 use std::collections::VecDeque;
-use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -14,8 +13,9 @@ use super::check::overlap_table;
 use super::client::{Client, Connection, Model};
 use super::options::Global;
 use super::output::{Output, cell, excerpt, items, table};
+use crate::document::{self, Readers};
 use crate::error::{Code, Context, Result};
-use crate::registry::{Approval, PageQuery, Share, SubmitOptions};
+use crate::registry::{Approval, PageQuery, Replay, Share, SubmitOptions};
 use crate::store::registration::State;
 
 #[derive(clap::Args)]
@@ -97,6 +97,7 @@ pub(super) async fn run(Args { command, connection }: Args, global: &Global) -> 
     use Command::*;
     let compares = matches!(command, Apply { .. } | State { .. } | Canary { .. } | Promote(_) | Overlaps);
     let model = if compares { Model::Needed } else { Model::Unneeded };
+    let connection = connection.creating_if(matches!(command, Apply { .. } | Import { .. }));
     connection.with(global, model, async |client| execute(command, client, global.output()).await).await
 }
 
@@ -138,14 +139,8 @@ async fn execute(command: Command, client: &Client, output: Output) -> Result<Ex
 /// The file appears whole or not at all, and for its owner alone: it holds every team's code.
 async fn export(client: &Client, file: PathBuf) -> Result<Value> {
     let text = client.text(client.request(Method::GET, &["export"])).await?;
-    let write = || -> std::io::Result<()> {
-        let mut partial = tempfile::NamedTempFile::new_in(std::path::absolute(&file)?.with_file_name(""))?;
-        partial.write_all(text.as_bytes())?;
-        partial.as_file().sync_all()?;
-        partial.persist(&file)?;
-        Ok(())
-    };
-    write().context(Code::InvalidRequest, format!("cannot write {}", file.display()))?;
+    document::write_whole(&file, text.as_bytes(), Readers::Owner)
+        .context(Code::InvalidRequest, format!("cannot write {}", file.display()))?;
     Ok(json!({"file": file, "bytes": text.len()}))
 }
 
@@ -181,7 +176,7 @@ fn standing(skill: &Value) -> String {
 
 /// A line for each regression set that was replayed.
 pub(super) fn replays(answer: &Value) -> impl Iterator<Item = String> {
-    let replays: Vec<crate::registry::Replay> = serde_json::from_value(answer["replays"].clone()).unwrap_or_default();
+    let replays: Vec<Replay> = serde_json::from_value(answer["replays"].clone()).unwrap_or_default();
     replays.into_iter().map(|replay| format!("  {replay}"))
 }
 
@@ -191,13 +186,9 @@ fn approved(skill: &Value) -> String {
 }
 
 fn sharing(skill: &Value) -> String {
-    let teams = Some(cell(&skill["granted_teams"])).filter(|teams| !teams.is_empty());
-    format!(
-        "{} is {}, and granted to {}",
-        cell(&skill["name"]),
-        cell(&skill["sharing"]),
-        teams.unwrap_or("no other team".into())
-    )
+    let [name, sharing, teams] = ["name", "sharing", "granted_teams"].map(|key| cell(&skill[key]));
+    let teams = if teams.is_empty() { "no other team" } else { &teams };
+    format!("{name} is {sharing}, and granted to {teams}")
 }
 
 fn diff(diff: &Value) -> String {

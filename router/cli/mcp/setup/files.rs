@@ -1,93 +1,30 @@
-//! `skillroute mcp setup`: moving a client's servers into a file beside its own, behind one entry, and back.
+//! Editing the client's file and those beside it.
 //!
 //! A server is written to its new place before it leaves the old one, so an interruption loses none.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use crate::cli::options::Global;
-use crate::cli::output::table;
-use crate::document::shell_word;
+use super::obstacle::obstacle;
+use super::{Direct, Report, absolute};
+use crate::cli::output::note;
+use crate::document::{self, Readers};
 use crate::error::{Code, Context, Result};
-use crate::settings::Settings;
-use crate::upstream::file::{ServersFile, is_disabled, is_skillroute};
-use crate::upstream::{Launch, Listed, Variables};
-
-/// How long a server's address gets to show whether it wants a sign-in.
-const PROBE_PATIENCE: Duration = Duration::from_secs(5);
-
-#[derive(clap::Args)]
-pub(super) struct Args {
-    /// The client's file, such as claude_desktop_config.json, .mcp.json, .cursor/mcp.json or .vscode/mcp.json
-    file: PathBuf,
-    /// Move the servers back
-    #[arg(long)]
-    undo: bool,
-    /// Skills to serve along with the servers
-    #[arg(long, value_name = "PATH", conflicts_with = "undo")]
-    skills: Vec<PathBuf>,
-}
+use crate::upstream::{ServersFile, Variables};
 
 /// The client's file, and what is kept beside it.
-struct Files {
+pub(super) struct Files {
     client: ServersFile,
     moved: ServersFile,
     backup: PathBuf,
 }
 
-#[derive(Serialize)]
-struct Report {
-    file: PathBuf,
-    /// Where the moved servers are listed, and the file as it was. Null where there is none.
-    servers_file: Option<PathBuf>,
-    backup: Option<PathBuf>,
-    moved: Vec<String>,
-    direct: Vec<Direct>,
-}
-
-#[derive(Serialize)]
-struct Direct {
-    name: String,
-    reason: String,
-}
-
-pub(super) async fn run(args: Args, settings: &Settings, global: &Global) -> Result<()> {
-    let files = Files::read(&args.file)?;
-    if args.undo {
-        global.output().show(&files.move_back()?, undone);
-    } else {
-        global.output().show(&files.move_behind(options(&args.skills, settings)?).await?, done);
-    }
-    Ok(())
-}
-
-/// The flags that give the client's skillroute the settings of this command, from whatever folder it is started in.
-fn options(skills: &[PathBuf], settings: &Settings) -> Result<Vec<String>> {
-    for path in skills {
-        path.metadata().context(Code::InvalidRequest, format!("cannot read {}", path.display()))?;
-    }
-    let otherwise = settings.file.as_deref().map_or_else(|| Ok(Settings::default()), Settings::read)?;
-    let is_folder = Path::new(&settings.model).is_dir();
-    let model = if is_folder { absolute(settings.model.as_ref()) } else { settings.model.clone() };
-    let flags = [
-        ("--config", settings.file.as_deref().map(absolute)),
-        ("--data", (settings.data != otherwise.data).then(|| absolute(&settings.data))),
-        ("--cache", (settings.cache != otherwise.cache).then(|| absolute(&settings.cache))),
-        ("--model", (settings.model != otherwise.model).then_some(model)),
-    ];
-    let flags = flags.into_iter().chain(skills.iter().map(|path| ("--skills", Some(absolute(path)))));
-    Ok(flags.filter_map(|(flag, value)| Some([flag.into(), value?])).flatten().collect())
-}
-
 impl Files {
-    fn read(file: &Path) -> Result<Self> {
+    pub fn read(file: &Path) -> Result<Self> {
         let client = ServersFile::read(absolute(file).as_ref())?;
-        let (moved, backup) =
-            (client.path.with_extension("skillroute.json"), client.path.with_added_extension("skillroute.bak"));
+        let moved = client.path.with_extension("skillroute.json");
+        let backup = client.path.with_added_extension("skillroute.bak");
         let moved = if moved.exists() { ServersFile::read(&moved)? } else { ServersFile::empty(moved) };
         Ok(Self { client, moved, backup })
     }
@@ -101,7 +38,7 @@ impl Files {
         found.map(|(name, entry)| (name.clone(), entry.clone()))
     }
 
-    async fn move_behind(mut self, options: Vec<String>) -> Result<Report> {
+    pub async fn move_behind(mut self, options: Vec<String>) -> Result<Report> {
         let known = self.entry();
         let others = self.client.servers().filter(|(name, _)| known.as_ref().is_none_or(|(own, _)| own != *name));
         let others: Vec<_> = others.map(|(name, entry)| (name.clone(), entry.clone())).collect();
@@ -120,14 +57,7 @@ impl Files {
             }
         }
         if !moved.is_empty() || options.iter().any(|flag| flag == "--skills") || known.is_some() {
-            if known.is_none() || !self.backup.exists() {
-                if self.backup.exists() {
-                    set_aside(&self.backup)?;
-                }
-                replace(&self.backup, &read(&self.client.path)?)?;
-            } else {
-                keep_comments(&before)?;
-            }
+            self.back_up(known.is_some())?;
             self.add_entry(known, options)?;
             save(&self.moved)?;
             if self.client != before {
@@ -135,6 +65,16 @@ impl Files {
             }
         }
         Ok(self.report(moved, direct))
+    }
+
+    /// The first setup's backup stands through later ones. One left by a setup that was undone is set aside.
+    fn back_up(&self, is_set_up: bool) -> Result<()> {
+        match (self.backup.exists(), is_set_up) {
+            (true, true) => return keep_comments(&self.client),
+            (true, false) => set_aside(&self.backup)?,
+            (false, _) => {}
+        }
+        replace(&self.backup, &read(&self.client.path)?)
     }
 
     /// Adds the entry, or brings the `known` one up to date and keeps what the user has added to it.
@@ -180,11 +120,10 @@ impl Files {
     }
 
     /// Restores the file byte for byte if nothing else has changed. Otherwise later edits stay, and so does the backup.
-    fn move_back(mut self) -> Result<Report> {
+    pub fn move_back(mut self) -> Result<Report> {
         let Some((own, _)) = self.entry().filter(|_| self.moved.path.exists()) else {
-            return Err(Code::InvalidState
-                .error("nothing to undo: no servers were moved from it")
-                .in_file(&self.client.path));
+            let message = "nothing to undo: no servers were moved from it";
+            return Err(Code::InvalidState.error(message).in_file(&self.client.path));
         };
         keep_comments(&self.client)?;
         self.client.set(&own, None);
@@ -220,32 +159,6 @@ impl Files {
     }
 }
 
-/// Why a server must stay with the client, if it must. No program is run to find out; an address is asked.
-async fn obstacle(file: &Path, name: &str, entry: &Value) -> Option<String> {
-    if is_skillroute(entry) {
-        return Some("it is skillroute itself".into());
-    } else if is_disabled(entry) {
-        return Some("it is switched off".into());
-    }
-    let launch = match Listed::read(name, entry, &Variables::new(file, |name| std::env::var(name).ok())).launch {
-        Ok(launch) => launch,
-        Err(error) => return Some(error.message),
-    };
-    let Launch::Http { url, headers } = &launch else { return None };
-    let probed = tokio::time::timeout(PROBE_PATIENCE, launch.probe()).await;
-    let error = probed.unwrap_or_else(|_| Err(Code::Timeout.error("no answer"))).err()?;
-    if error.code == Code::Unauthenticated {
-        return Some(error.message);
-    }
-    // One that is only away just now is moved, if it has a key or is on this machine and so needs no sign-in.
-    let is_harmless = (launch.is_local() || !headers.is_empty()) && !url.path().trim_end_matches('/').ends_with("/sse");
-    (!is_harmless).then(|| format!("it may need OAuth or HTTP+SSE, and did not answer when asked: {error}"))
-}
-
-fn absolute(path: &Path) -> String {
-    std::path::absolute(path).as_deref().unwrap_or(path).display().to_string()
-}
-
 fn read(file: &Path) -> Result<Vec<u8>> {
     std::fs::read(file).context(Code::InvalidRequest, format!("cannot read {}", file.display()))
 }
@@ -265,43 +178,11 @@ fn set_aside(file: &Path) -> Result<()> {
     let copy =
         (1..u32::MAX).map(|n| file.with_added_extension(n.to_string())).find(|copy| !copy.exists()).unwrap_or_default();
     replace(&copy, &read(file)?)?;
-    eprintln!("kept a copy of {} as {}", file.display(), copy.display());
+    note(format!("kept a copy of {} as {}", file.display(), copy.display()));
     Ok(())
 }
 
-/// Writes a file whole or not at all. It keeps its links and permissions; a new one, which may hold keys, is private.
 fn replace(file: &Path, bytes: &[u8]) -> Result<()> {
-    let real = file.canonicalize().unwrap_or_else(|_| file.into());
-    let write = || -> std::io::Result<()> {
-        let mut partial = tempfile::NamedTempFile::new_in(real.with_file_name(""))?;
-        partial.write_all(bytes)?;
-        if let Ok(old) = real.metadata() {
-            partial.as_file().set_permissions(old.permissions())?;
-        }
-        partial.as_file().sync_all()?;
-        Ok(partial.persist(&real).map(drop)?)
-    };
-    write().context(Code::InvalidRequest, format!("cannot write {}", file.display()))
-}
-
-fn done(report: &Report) -> String {
-    let moved = report.moved.iter().map(|name| [name.clone(), "moved behind skillroute".into()]);
-    let direct = report.direct.iter().map(|it| [it.name.clone(), format!("stays direct: {}", it.reason)]);
-    let rows: Vec<_> = moved.chain(direct).collect();
-    let servers = if rows.is_empty() { String::new() } else { table(["SERVER", "OUTCOME"], rows) + "\n" };
-    let (Some(servers_file), Some(backup)) = (&report.servers_file, &report.backup) else {
-        return servers + "There is no server to move, so nothing was changed.";
-    };
-    format!(
-        "{servers}The moved servers are listed in {}\nThe file as it was is {}\nRestart the client. To go back: skillroute mcp setup --undo {}",
-        servers_file.display(),
-        backup.display(),
-        shell_word(&report.file.to_string_lossy()),
-    )
-}
-
-fn undone(report: &Report) -> String {
-    let kept = |backup: &PathBuf| format!("\nLater edits were kept. The file as it first was is {}", backup.display());
-    let kept = report.backup.as_ref().map(kept).unwrap_or_default();
-    format!("{} has its servers back: {}. Restart the client.{kept}", report.file.display(), report.moved.join(", "))
+    let written = document::write_whole(file, bytes, Readers::AsBefore);
+    written.context(Code::InvalidRequest, format!("cannot write {}", file.display()))
 }

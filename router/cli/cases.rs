@@ -9,7 +9,7 @@ use serde_json::json;
 use super::client::{Client, Connection, Model};
 use super::eval::{Judging, Set};
 use super::options::Global;
-use super::output::{cell, print};
+use super::output::print;
 use crate::case;
 use crate::error::Result;
 use crate::eval::{RegressionSet, RunReport, SetOptions};
@@ -46,6 +46,7 @@ enum Command {
 
 pub(super) async fn run(Args { command, connection }: Args, global: &Global) -> Result<ExitCode> {
     let model = if matches!(command, Command::Run { .. }) { Model::Needed } else { Model::Unneeded };
+    let connection = connection.creating_if(matches!(command, Command::Put { .. }));
     connection.with(global, model, async |client| execute(command, client, global).await).await
 }
 
@@ -56,11 +57,9 @@ async fn execute(command: Command, client: &Client, global: &Global) -> Result<E
         Command::Put { project, file, options } => {
             let put = request(Method::PUT, &project).query(&options).body(case::to_lines(&Set::read(&file)?.cases));
             let RegressionSet { cases, max_lost, .. } = client.answer(put).await?;
-            output.show(&json!({"project": project, "cases": cases.len(), "max_lost": max_lost}), |stored| {
-                format!(
-                    "{project} has {} cases. A release that loses more than {max_lost} needs confirmation.",
-                    cell(&stored["cases"])
-                )
+            let count = cases.len();
+            output.show(&json!({"project": project, "cases": count, "max_lost": max_lost}), |_| {
+                format!("{project} has {count} cases. A release that loses more than {max_lost} needs confirmation.")
             });
         }
         Command::Get { project } => {
