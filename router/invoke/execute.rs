@@ -75,10 +75,10 @@ impl Invoker {
 
     fn job(&self, call: &Call, granted: &Permissions, arguments: &Value, files: Option<&Files>) -> Result<Job> {
         let Call { listing, entry, trace_id, .. } = *call;
-        let (skill, name) = (&entry.skill, entry.name());
+        let (skill, name, settings) = (&entry.skill, entry.name(), &call.view.snapshot.settings);
         let context = grants::context(granted, &call.request.context);
         let request = json!({"skill_id": name, "arguments": arguments, "context": context, "trace_id": trace_id});
-        let grants = grants::access(&call.view.snapshot.settings, granted);
+        let grants = grants::access(settings, granted);
         let unrunnable = |why: &str| Code::Unavailable.error(format!("`{name}` {why}"));
         let code = || files.map(|files| files.digest.clone()).ok_or_else(|| unrunnable("has no code to run"));
         let runner = match skill.entry.clone() {
@@ -86,16 +86,13 @@ impl Invoker {
             Some(Entry::Command { command }) => Runner::Command { code: code()?, command },
             Some(Entry::Container { image }) => Runner::Container { image },
             other => {
-                let built = other.map(|entry| entry.http_call(&request, &grants.env)).transpose();
-                let built = built.map_err(|error| match error.code {
-                    Code::PermissionDenied => {
-                        error.with("command", grants::approve_command(&call.view.snapshot.settings, listing))
-                    }
+                let with_mend = |error: Error| match error.code {
+                    Code::PermissionDenied => error.with("command", grants::approve_command(settings, listing)),
                     _ => error,
-                });
-                built?
-                    .flatten()
-                    .ok_or_else(|| unrunnable("has no entry: skillroute routes it, and the caller runs it"))?
+                };
+                let built = other.map_or(Ok(None), |entry| entry.http_call(&request, &grants.env));
+                let no_entry = || unrunnable("has no entry: skillroute routes it, and the caller runs it");
+                built.map_err(with_mend)?.ok_or_else(no_entry)?
             }
         };
         Ok(Job {
@@ -109,8 +106,7 @@ impl Invoker {
     }
 
     async fn with_retries(&self, call: &Call<'_>, job: &Job, files: Option<&Files>) -> Execution {
-        let retries = call.request.retries.unwrap_or(call.view.snapshot.settings.retries);
-        let mut pauses = BACKOFF.iter().take(retries.into());
+        let mut pauses = BACKOFF.iter().take(call.retries().into());
         let mut attempts = 0;
         loop {
             attempts += 1;

@@ -5,6 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use moka::sync::Cache;
 use serde_json::{Value, json};
 use skillroute_executor::Bundle;
@@ -81,8 +82,8 @@ fn fingerprint(folder: &Path) -> u64 {
         is_dotted(entry.file_name()) || (entry.file_type().is_dir() && entry.path().join("pyvenv.cfg").exists())
     };
     let mut hasher = DefaultHasher::new();
-    for entry in walk.filter_entry(|entry| entry.depth() == 0 || !skipped(entry)).flatten().take(4 * Bundle::MAX_FILES)
-    {
+    let entries = walk.filter_entry(|entry| entry.depth() == 0 || !skipped(entry));
+    for entry in entries.flatten().take(4 * Bundle::MAX_FILES) {
         let stamp = entry.metadata().ok().map(|it| (it.ino(), it.len(), it.ctime(), it.ctime_nsec()));
         (entry.path(), stamp).hash(&mut hasher);
     }
@@ -91,14 +92,11 @@ fn fingerprint(folder: &Path) -> u64 {
 
 impl Files {
     pub async fn bundle(&self, store: &Store, skill: &str) -> Result<Arc<Bundle>> {
-        match &self.read {
-            Some(bundle) => Ok(bundle.clone()),
-            None => store
-                .code(&Blob::code(skill, &self.digest))
-                .await?
-                .map(Arc::new)
-                .ok_or_else(|| Code::Unavailable.error(format!("the code of `{skill}` is gone: it was retired"))),
+        if let Some(bundle) = &self.read {
+            return Ok(bundle.clone());
         }
+        let gone = || Code::Unavailable.error(format!("the code of `{skill}` is gone: it was retired"));
+        store.code(&Blob::code(skill, &self.digest)).await?.map(Arc::new).ok_or_else(gone)
     }
 }
 
@@ -118,6 +116,6 @@ pub(super) fn instructions(entry: &Entry, bundle: &Bundle, file: Option<&str>) -
     })?;
     Ok(match str::from_utf8(bytes) {
         Ok(text) => json!({"file": file, "content": text}),
-        Err(_) => json!({"file": file, "base64": base64::Engine::encode(&base64::prelude::BASE64_STANDARD, bytes)}),
+        Err(_) => json!({"file": file, "base64": BASE64_STANDARD.encode(bytes)}),
     })
 }

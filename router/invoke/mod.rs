@@ -113,17 +113,16 @@ impl Invoker {
         };
         // After a crash or a timeout the skill may have acted, and its fallback must not act again.
         let harmless = is_repeatable(&entry.skill) || other.skill.read_only;
-        let Some(because) =
-            outcome.as_ref().err().filter(|_| health == Health::Away || (health == Health::Broken && harmless))
-        else {
-            return outcome;
+        let because = match outcome {
+            Err(error) if health == Health::Away || (health == Health::Broken && harmless) => error,
+            outcome => return outcome,
         };
         match self.run(&Call { listing, entry: other, ..call }, arguments, &mut answer.metrics).await.outcome {
             Ok(data) => {
-                answer.fallback = Some(Fallback { skill: other.name().into(), because: because.clone() });
+                answer.fallback = Some(Fallback { skill: other.name().into(), because });
                 Ok(data)
             }
-            Err(also) => Err(because.clone().with("fallback_error", also)),
+            Err(also) => Err(because.with("fallback_error", also)),
         }
     }
 
@@ -177,10 +176,7 @@ impl Invoker {
         loop {
             let snapshot = self.catalog.snapshot();
             if std::mem::replace(&mut revision, snapshot.revision) != snapshot.revision {
-                let retired = snapshot.listings().filter(|listing| listing.state() == State::Retired);
-                let versions = retired.filter_map(|listing| listing.registration()).flat_map(|it| it.versions.values());
-                let digests: Vec<_> =
-                    versions.filter_map(|it| it.code.clone()).filter(|it| !cleared.contains(it)).collect();
+                let digests: Vec<_> = retired_code(&snapshot).filter(|digest| !cleared.contains(digest)).collect();
                 for digest in digests {
                     if let Ok(executor) = self.sidecar.client().await
                         && executor.forget(&digest).await.is_ok()
@@ -196,6 +192,10 @@ impl Invoker {
 }
 
 impl Call<'_> {
+    fn retries(&self) -> u8 {
+        self.request.retries.unwrap_or(self.view.snapshot.settings.retries)
+    }
+
     fn event(&self, moment: Moment, arguments: &Value, outcome: Option<&Result<Value>>) -> Event {
         let data = outcome.and_then(|outcome| outcome.as_ref().ok()).cloned();
         let subject = Subject { arguments: Some(arguments.clone()), data, manifest: None };
@@ -238,6 +238,13 @@ fn callable<'a>(view: View<'a>, name: &str) -> Result<(&'a Arc<Listing>, &'a Arc
             .error(format!("`{name}` is not in service for this project, flow or conversation"))
             .with("state", listing.state()),
     })
+}
+
+/// The digest of each version's code, of every retired skill.
+fn retired_code(snapshot: &Snapshot) -> impl Iterator<Item = String> {
+    let retired = snapshot.listings().filter(|listing| listing.state() == State::Retired);
+    let versions = retired.filter_map(|listing| listing.registration()).flat_map(|it| it.versions.values());
+    versions.filter_map(|version| version.code.clone())
 }
 
 fn milliseconds(since: Instant) -> f64 {

@@ -87,15 +87,16 @@ impl Invoker {
         let needs = needs(&steps)?;
         let snapshot = self.catalog.snapshot();
         let view = view(&snapshot, caller, &shared)?;
-        steps
-            .iter()
-            .try_for_each(|step| callable(view, &step.skill).map(drop).map_err(|error| error.with("step", &step.id)))?;
+        for step in &steps {
+            callable(view, &step.skill).map_err(|error| error.with("step", &step.id))?;
+        }
+        let concurrency = concurrency.unwrap_or(DEFAULT_CONCURRENCY).clamp(1, MAX_CONCURRENCY);
 
         let mut done: HashMap<&str, StepOutcome> = HashMap::new();
         let mut waiting: Vec<_> = steps.iter().zip(&needs).collect();
         let mut running = FuturesUnordered::new();
         loop {
-            let free = running.len() < concurrency.unwrap_or(DEFAULT_CONCURRENCY).clamp(1, MAX_CONCURRENCY);
+            let free = running.len() < concurrency;
             let ready = waiting.iter().position(|(_, needs)| free && needs.iter().all(|id| done.contains_key(id)));
             if let Some((step, needs)) = ready.map(|at| waiting.remove(at)) {
                 match step.request(needs, &done, &shared) {
@@ -145,9 +146,10 @@ fn needs(steps: &[Step]) -> Result<Vec<BTreeSet<&str>>> {
         return refuse(format!("a plan has 1 to {MAX_STEPS} steps"));
     }
     let mut ids = BTreeSet::new();
-    if let Some(step) = steps.iter().find(|step| step.id.is_empty() || step.id.contains('.') || !ids.insert(&*step.id))
-    {
-        return refuse(format!("the step id `{}` must be unique, not empty, and have no dot", step.id));
+    for Step { id, .. } in steps {
+        if id.is_empty() || id.contains('.') || !ids.insert(id.as_str()) {
+            return refuse(format!("the step id `{id}` must be unique, not empty, and have no dot"));
+        }
     }
     let mut needs = Vec::new();
     for step in steps {

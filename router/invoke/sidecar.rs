@@ -105,8 +105,8 @@ async fn supervise(settings: &Settings, program: Option<&Path>, publish: &watch:
             Some(program) => spawn(settings, program, orders).await,
             None => embed(orders).await,
         };
-        match started.and_then(|(address, ended)| Ok((Client::new(&format!("http://{address}"), &token, None)?, ended)))
-        {
+        let connect = |(address, ended)| Ok((Client::new(&format!("http://{address}"), &token, None)?, ended));
+        match started.and_then(connect) {
             Ok((client, ended)) => {
                 publish.send_replace(Some(Ok(client)));
                 let cause = ended.await;

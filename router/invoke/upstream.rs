@@ -14,7 +14,7 @@ impl Invoker {
         tool: &str,
         arguments: &Value,
     ) -> Execution {
-        let retries = call.request.retries.unwrap_or(call.view.snapshot.settings.retries);
+        let may_repeat = call.retries() > 0 && is_repeatable(&call.entry.skill);
         let mut attempts = 0;
         loop {
             attempts += 1;
@@ -26,7 +26,7 @@ impl Invoker {
                     (Err(error.code.error(format!("the server `{server}` is unavailable"))), Health::Away)
                 }
                 Err(Fault::Away(error)) => (Err(error), Health::Away),
-                Err(Fault::Lost(_)) if attempts == 1 && retries > 0 && is_repeatable(&call.entry.skill) => continue,
+                Err(Fault::Lost(_)) if attempts == 1 && may_repeat => continue,
                 Err(Fault::Lost(error)) => (Err(error), Health::Broken),
             };
             return Execution { outcome, attempts, health };

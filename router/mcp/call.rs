@@ -35,7 +35,7 @@ impl Door {
         context: &RequestContext<RoleServer>,
     ) -> Result<CallToolResult> {
         let Call { name, arguments } =
-            document::from_value(arguments).map_err(|error| Error { code: Code::InvalidArguments, ..error })?;
+            document::from_value(arguments).map_err(|error| error.coded(Code::InvalidArguments))?;
         // Its server may have yet to say what tools it has.
         if self.service.catalog.snapshot().listing(&name).is_none()
             && let Err(why) = self.service.upstreams.reach(&name).await

@@ -10,7 +10,7 @@ use super::Door;
 use crate::access::Caller;
 use crate::catalog::View;
 use crate::document;
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Result};
 use crate::providers::Format;
 use crate::route::{Reason, Route, RouteRequest};
 use crate::upstream::{self, Absence, LONGEST_WAIT, SLOW_START};
@@ -31,12 +31,10 @@ struct Search {
 
 impl Door {
     pub(super) async fn search(&self, caller: &Caller, arguments: serde_json::Value) -> Result<CallToolResult> {
-        let search: Search =
-            document::from_value(arguments).map_err(|error| Error { code: Code::InvalidArguments, ..error })?;
+        let search: Search = document::from_value(arguments).map_err(|error| error.coded(Code::InvalidArguments))?;
         if search.query.trim().is_empty() {
-            return Err(Code::InvalidArguments
-                .error("`query` is empty: say what is to be done")
-                .with("field", "query"));
+            let message = "`query` is empty: say what is to be done";
+            return Err(Code::InvalidArguments.error(message).with("field", "query"));
         }
         let (keywords_only, ()) = tokio::join!(self.model.wait(), self.service.upstreams.settle(QUICK_START));
         let mut notes = Vec::from_iter(keywords_only);

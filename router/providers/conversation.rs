@@ -4,6 +4,7 @@ use serde_json::Value;
 use skillroute_index::{Request, Role, Turn};
 
 use super::{clip, field};
+use crate::document::one_or_all;
 use crate::error::{Code, Result};
 
 /// More than an encoder reads, so a megabyte of tool output is not copied to be thrown away.
@@ -25,17 +26,14 @@ enum Event<'a> {
 /// it are the history, and the tool calls and results after it are the evidence. System prompts are in none of them.
 pub fn conversation(messages: &[Value]) -> Result<Request> {
     if messages.is_empty() {
-        return Err(Code::InvalidRequest
-            .error("`messages` is empty; send at least the user's message")
-            .with("field", "messages"));
+        let message = "`messages` is empty; send at least the user's message";
+        return Err(Code::InvalidRequest.error(message).with("field", "messages"));
     }
     let mut before = Vec::new();
     for (index, message) in messages.iter().enumerate() {
         let field = format!("messages[{index}]");
-        before.extend(
-            events(message)
-                .map_err(|cause| Code::InvalidRequest.error(format!("`{field}`: {cause}")).with("field", field))?,
-        );
+        let refuse = |cause| Code::InvalidRequest.error(format!("`{field}`: {cause}")).with("field", &field);
+        before.extend(events(message).map_err(refuse)?);
     }
     let asked = before.iter().rposition(|event| matches!(event, Event::Said(Role::User, _)));
     let since = before.split_off(asked.map_or(0, |at| at + 1));
@@ -91,7 +89,7 @@ fn events(message: &Value) -> Result<Vec<Event<'_>>, String> {
         None if message["parts"].is_array() => Role::User,
         None => return Err("expected a message with `role` and `content`".into()),
     };
-    let parts = content.as_array().map_or(std::slice::from_ref(content), Vec::as_slice);
+    let parts = one_or_all(content);
     let spoken =
         parts.iter().filter(|part| part["thought"] != true).filter_map(|part| part.as_str().or(part["text"].as_str()));
     let texts: Vec<_> = spoken.map(own_words).filter(|text| !text.is_empty()).collect();

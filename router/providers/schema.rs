@@ -3,6 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::{Format, argument_name};
+use crate::document::one_or_all;
 use crate::skill::schema::{self, edit, holds_schemas, reach};
 
 /// Keywords that OpenAI or Anthropic refuse at the root.
@@ -22,9 +23,7 @@ pub(super) fn for_provider(parameters: &Value, format: Format) -> Value {
     let mut schema = with_plain_root(parameters);
     edit(&mut schema, &mut |keywords| {
         // OpenAI and Gemini refuse an array that does not say what it holds.
-        let is_array =
-            |kind: &Value| kind == "array" || kind.as_array().is_some_and(|kinds| kinds.contains(&"array".into()));
-        if keywords.get("type").is_some_and(is_array) {
+        if keywords.get("type").is_some_and(|kinds| one_or_all(kinds).contains(&"array".into())) {
             keywords.entry("items").or_insert_with(|| json!({}));
         }
         if format == Format::Gemini {
@@ -100,9 +99,8 @@ fn always_required(root: &Value) -> Vec<&str> {
     let certain = |schema| reach(root, &[schema], &["allOf"]);
     let required = |schema| certain(schema).into_iter().flat_map(schema::required).collect::<Vec<_>>();
     let mut names = required(root);
-    for choice in
-        certain(root).into_iter().flat_map(|part| [&part["anyOf"], &part["oneOf"]]).filter_map(Value::as_array)
-    {
+    let choices = certain(root).into_iter().flat_map(|part| [&part["anyOf"], &part["oneOf"]]);
+    for choice in choices.filter_map(Value::as_array) {
         let shared = choice.iter().map(required).reduce(|mut shared, next| {
             shared.retain(|name| next.contains(name));
             shared
@@ -144,9 +142,9 @@ fn split_union(keywords: &mut Map<String, Value>) {
     if keywords.contains_key("anyOf") {
         return;
     }
-    let branch = |kind: Value| match (kind == "array").then(|| keywords.get("prefixItems").is_none()) {
-        Some(true) => json!({"type": kind, "items": keywords.shift_remove("items")}),
-        _ => json!({"type": kind}),
+    let branch = |kind: Value| match kind == "array" && !keywords.contains_key("prefixItems") {
+        true => json!({"type": kind, "items": keywords.shift_remove("items")}),
+        false => json!({"type": kind}),
     };
     let branches: Vec<_> = kinds.into_iter().map(branch).collect();
     keywords.insert("anyOf".into(), branches.into());

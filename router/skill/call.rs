@@ -8,6 +8,7 @@ use url::Url;
 
 use super::arguments::fault;
 use super::{Entry, invalid};
+use crate::document::one_or_all;
 use crate::error::{Code, Result};
 
 pub(super) const JSON: &str = "application/json";
@@ -104,7 +105,7 @@ pub(crate) fn web_url(text: &str) -> Result<Url, String> {
 
 /// A list's items, or the value alone, without nulls.
 pub(super) fn items(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter().filter(|item| !item.is_null())
+    one_or_all(value).iter().filter(|item| !item.is_null())
 }
 
 /// A string as it is, and anything else as JSON.

@@ -93,10 +93,8 @@ fn parts<'a>(schema: &'a Value, value: &'a Value) -> Vec<(&'a Value, &'a Value)>
         parts.extend(schemas.map(|schema| (schema, item)));
     }
     for (key, field) in value.as_object().into_iter().flatten() {
-        let own = schema["properties"]
-            .get(key)
-            .or(schema.get("additionalProperties"))
-            .or(schema.get("unevaluatedProperties"));
+        let others = schema.get("additionalProperties").or(schema.get("unevaluatedProperties"));
+        let own = schema["properties"].get(key).or(others);
         let patterns = schema["patternProperties"].as_object().into_iter().flat_map(Map::values);
         parts.extend(own.into_iter().chain(patterns).map(|schema| (schema, field)));
     }

@@ -85,7 +85,7 @@ pub fn from_value(value: Value) -> Result<(Skill, Vec<String>)> {
     check_form(&fields)?;
     let mut warnings = unknown_keys(&fields)?;
     let entry = entry::read(fields.remove("entry"), fields.remove("entrypoint"), &mut warnings)?;
-    let parameters = schema::normalize(fields.remove("parameters").unwrap_or_default())?;
+    let parameters = schema::normalize(fields.remove("parameters").unwrap_or_default())?.into();
     let permissions = permissions(fields.remove("permissions"), &mut warnings)?;
     let dependencies = dependencies(fields.remove("dependencies").unwrap_or_default())?;
     let plain: Plain = document::from_value(fields.into()).map_err(at_format_step)?;
@@ -100,7 +100,7 @@ pub(super) fn section<T: DeserializeOwned>(key: &str, value: Value) -> Result<T>
 }
 
 pub(super) fn at_format_step(error: Error) -> Error {
-    Error { code: Code::InvalidSkill, ..error }.with("step", "format")
+    error.coded(Code::InvalidSkill).with("step", "format")
 }
 
 fn check_form(fields: &Map<String, Value>) -> Result<()> {
@@ -178,7 +178,7 @@ impl Plain {
             examples: self.examples.0,
             not_for: self.not_for.0,
             distinct_from: self.distinct_from.into_iter().map(|(name, text)| (name, text.0)).collect(),
-            mcp: self.mcp,
+            mcp: self.mcp.into(),
             tags: self.tags.names().collect(),
             maintainer: self.maintainer.or(self.author).map(|text| text.0),
             priority: self.priority.0,

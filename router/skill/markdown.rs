@@ -23,7 +23,7 @@ pub(crate) fn split(text: &str) -> Option<(&str, &str)> {
 /// Reads a SKILL.md text. `folder` names the skill when the text does not.
 pub(crate) fn parse(text: &str, folder: Option<&str>) -> Result<(Skill, Vec<String>)> {
     manifest::check_size(text)?;
-    let text = document::without_bom(text).replace("\r\n", "\n").replace('\r', "\n");
+    let text = document::with_unix_lines(document::without_bom(text).into());
     let mut warnings = Vec::new();
     let (fields, body) = match split(&text) {
         Some((front, body)) => (front_matter(front, &mut warnings), body),
@@ -56,7 +56,7 @@ pub(crate) fn parse(text: &str, folder: Option<&str>) -> Result<(Skill, Vec<Stri
         description: description.ok_or_else(|| invalid("description", "is required in the front matter"))?,
         body: body.to_owned(),
         entry: Some(Entry::Instructions),
-        parameters: serde_json::json!({"type": "object", "properties": {"file": {"type": "string"}}}),
+        parameters: serde_json::json!({"type": "object", "properties": {"file": {"type": "string"}}}).into(),
         maintainer: text_of("maintainer").or_else(|| text_of("author")),
         idempotent: true,
         read_only: true,
@@ -85,7 +85,7 @@ fn front_matter(front: &str, warnings: &mut Vec<String>) -> Map<String, Value> {
     let mut written = match document::parse::<Option<Map<String, Value>>>(front) {
         Ok(fields) => fields.unwrap_or_default(),
         Err(error) => {
-            let place = error.details.get("line").map(|line| format!(" on line {line}")).unwrap_or_default();
+            let place = error.line().map(|line| format!(" on line {line}")).unwrap_or_default();
             warnings.push(format!("the front matter was read key by key, because of a fault{place}: {error}"));
             key_by_key(front)
         }

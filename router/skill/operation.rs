@@ -123,10 +123,8 @@ impl Operation {
         };
         // Parsed alone first, so that the host is settled before any argument is added.
         let server = call::web_url(server).map_err(|cause| invalid("entry.server", cause))?;
-        let mut call = Call::to(
-            &self.method,
-            &format!("{}{}", server.as_str().trim_end_matches('/'), self.filled_path(arguments)?),
-        )?;
+        let url = format!("{}{}", server.as_str().trim_end_matches('/'), self.filled_path(arguments)?);
+        let mut call = Call::to(&self.method, &url)?;
         let (mut cookies, mut fields, mut body) = (Vec::new(), Map::new(), None);
         for parameter in &self.parameters {
             let Some(value) = arguments.get(&parameter.argument) else { continue };
@@ -165,10 +163,8 @@ impl Operation {
             for segment in segments.iter_mut().filter(|segment| segment.contains(&hole)) {
                 *segment = segment.replace(&hole, &parameter.in_path(value));
                 if climbs || ["", ".", ".."].contains(&segment.as_str()) {
-                    return Err(fault(
-                        argument,
-                        format!("`{argument}` goes in a path, so it cannot be empty, `.` or `..`"),
-                    ));
+                    let message = format!("`{argument}` goes in a path, so it cannot be empty, `.` or `..`");
+                    return Err(fault(argument, message));
                 }
             }
         }

@@ -168,10 +168,8 @@ fn whole(number: &Number) -> Option<Value> {
 
 /// `"BUY"` becomes `"buy"` where only listed strings will do and just one of them differs by case alone.
 fn match_case(text: &mut String, branches: &[&Value]) {
-    if branches
-        .iter()
-        .any(|branch| schema::types(branch).any(|kind| kind == "string") && choices(branch).next().is_none())
-    {
+    let takes_any = |branch| schema::types(branch).any(|kind| kind == "string") && choices(branch).next().is_none();
+    if branches.iter().copied().any(takes_any) {
         return;
     }
     let listed = branches.iter().flat_map(|branch| choices(branch)).filter_map(Value::as_str);

@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use serde_json::{Map, Value, json};
 
-use super::{invalid, written};
+use super::{invalid, packed, written};
+use crate::document::one_or_all;
 use crate::error::{Error, Result};
 
 /// Keywords that hold schemas for the same value, as one or a list.
@@ -43,8 +44,7 @@ pub(crate) fn children(schema: &Value) -> impl Iterator<Item = &Value> {
 
 /// The schemas beside which the same value is checked, not counting a `$ref`.
 pub(super) fn in_place(schema: &Value) -> impl Iterator<Item = &Value> {
-    let listed = IN_PLACE.iter().filter_map(|keyword| schema.get(keyword));
-    let listed = listed.flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
+    let listed = IN_PLACE.iter().filter_map(|keyword| schema.get(keyword)).flat_map(one_or_all);
     let dependent = ["dependentSchemas", "dependencies"].into_iter().filter_map(|keyword| schema[keyword].as_object());
     listed.chain(dependent.flat_map(Map::values))
 }
@@ -104,8 +104,7 @@ pub(crate) fn required(schema: &Value) -> impl Iterator<Item = &str> {
 
 /// The types that a schema's `type` names.
 pub(crate) fn types(schema: &Value) -> impl Iterator<Item = &str> {
-    let listed = schema["type"].as_array().into_iter().flatten();
-    std::iter::once(&schema["type"]).chain(listed).filter_map(Value::as_str)
+    one_or_all(&schema["type"]).iter().filter_map(Value::as_str)
 }
 
 /// Makes an object's schema from a whole schema, a mapping of parameters, or a list of them with `name`s.
@@ -118,7 +117,8 @@ pub(crate) fn normalize(parameters: Value) -> Result<Value> {
             let named =
                 |mut item: Value| Some((item.as_object_mut()?.shift_remove("name")?.as_str()?.to_owned(), item));
             let properties: Option<Map<_, _>> = list.into_iter().map(named).collect();
-            json!({"type": "object", "properties": properties.ok_or_else(|| invalid("parameters", "each item needs a `name`"))?})
+            let properties = properties.ok_or_else(|| invalid("parameters", "each item needs a `name`"))?;
+            json!({"type": "object", "properties": properties})
         }
         _ => return Err(invalid("parameters", "expected a JSON Schema, or a mapping from names to schemas")),
     };
@@ -127,7 +127,7 @@ pub(crate) fn normalize(parameters: Value) -> Result<Value> {
         return Err(not_an_object(&schema));
     }
     schema["type"] = "object".into();
-    Ok(schema)
+    packed::fits("parameters", &schema).map(|()| schema)
 }
 
 pub(super) fn not_an_object(schema: &Value) -> Error {

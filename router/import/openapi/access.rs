@@ -20,11 +20,8 @@ impl Source<'_> {
             let url = variables.fold(server["url"].as_str()?.to_owned(), fill);
             (!url.contains('{') && web_url(&url).is_ok()).then_some(url)
         };
-        servers
-            .into_iter()
-            .flatten()
-            .find_map(address)
-            .map_or_else(|| Server::Variable(self.variable("base url")), Server::Url)
+        let stated = servers.into_iter().flatten().find_map(address);
+        stated.map_or_else(|| Server::Variable(self.variable("base url")), Server::Url)
     }
 
     /// Each way to authenticate that can be followed with fixed secrets. OAuth takes a token that was got elsewhere.

@@ -30,9 +30,8 @@ impl Arguments {
         let mut arguments = Self::default();
         let mut seen = HashSet::new();
         // The operation's own parameters come first, since they override its path's.
-        for listed in
-            [source.operation, source.item].iter().filter_map(|level| level["parameters"].as_array()).flatten()
-        {
+        let levels = [source.operation, source.item];
+        for listed in levels.iter().filter_map(|level| level["parameters"].as_array()).flatten() {
             let declared = follow(source.document, listed)?;
             if seen.insert((&declared["name"], &declared["in"])) {
                 arguments.parameter(declared, security)?;
@@ -110,12 +109,8 @@ impl Arguments {
         match properties.filter(|properties| plain && !properties.keys().any(|name| self.names.contains(name))) {
             Some(properties) => {
                 for (name, property) in properties.iter().filter(|(_, property)| property["readOnly"] != true) {
-                    self.add(
-                        name,
-                        Place::Field,
-                        property.clone(),
-                        schema::required(shape).any(|required| required == name),
-                    );
+                    let required = schema::required(shape).any(|required| required == name);
+                    self.add(name, Place::Field, property.clone(), required);
                 }
             }
             None => {
@@ -128,10 +123,8 @@ impl Arguments {
     }
 
     fn add(&mut self, name: &str, place: Place, schema: Value, required: bool) -> &mut Parameter {
-        let words: Vec<_> = name
-            .split(|c: char| !c.is_ascii_alphanumeric() && !"_.-".contains(c))
-            .filter(|it| !it.is_empty())
-            .collect();
+        let is_safe = |c: char| c.is_ascii_alphanumeric() || "_.-".contains(c);
+        let words: Vec<_> = name.split(|c| !is_safe(c)).filter(|word| !word.is_empty()).collect();
         let mut safe = if words.is_empty() { "argument".into() } else { words.join("_") };
         safe.truncate(MAX_NAME_CHARS);
         let argument = unique(safe, &mut self.names);
@@ -142,13 +135,7 @@ impl Arguments {
         };
         self.properties.insert(argument.clone(), schema);
         self.required.extend(required.then(|| argument.clone()));
-        self.parameters.push_mut(Parameter {
-            argument,
-            name: name.to_owned(),
-            place,
-            style: Style::Simple,
-            explode: false,
-        })
+        self.parameters.push_mut(Parameter { argument, name: name.into(), place, style: Style::Simple, explode: false })
     }
 }
 

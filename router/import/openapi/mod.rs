@@ -4,7 +4,7 @@ mod access;
 mod arguments;
 mod references;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use serde_json::Value;
 
@@ -30,8 +30,8 @@ pub(super) fn read(document: &Value) -> Result<Vec<Imported<'_>>> {
         return Err(invalid("openapi", "only OpenAPI 3 is read; convert a Swagger 2.0 document first"));
     }
     let (mut imported, mut names, mut budget) = (Vec::new(), HashSet::new(), Budget::default());
-    for (path, item) in document["paths"].as_object().into_iter().flatten().filter(|(path, _)| !path.starts_with("x-"))
-    {
+    let paths = document["paths"].as_object().into_iter().flatten();
+    for (path, item) in paths.filter(|(path, _)| !path.starts_with("x-")) {
         let item = match follow(document, item) {
             Ok(item) => item,
             Err(error) => {
@@ -39,9 +39,8 @@ pub(super) fn read(document: &Value) -> Result<Vec<Imported<'_>>> {
                 continue;
             }
         };
-        for (method, operation) in
-            item.as_object().into_iter().flatten().filter(|(key, _)| METHODS.contains(&key.as_str()))
-        {
+        let fields = item.as_object().into_iter().flatten();
+        for (method, operation) in fields.filter(|(key, _)| METHODS.contains(&key.as_str())) {
             let source = Source { document, path, item, method, operation };
             let skill = source.skill(unique(source.name(), &mut names), &mut budget);
             budget.check()?;
@@ -91,8 +90,7 @@ impl Source<'_> {
         let (server, security) = (self.server(), self.security(&mut warnings));
         let mut arguments = Arguments::of(self, &security, &mut warnings)?;
         let parameters = references::self_contained(self.document, arguments.take_schema(), budget, &mut warnings)?;
-        let mut env_vars: std::collections::BTreeSet<_> =
-            security.iter().flatten().map(|it| it.variable.clone()).collect();
+        let mut env_vars: BTreeSet<_> = security.iter().flatten().map(|it| it.variable.clone()).collect();
         if let Server::Variable(variable) = &server {
             warnings
                 .push(format!("the document names no host, so calls take the address from the variable {variable}"));
@@ -102,8 +100,8 @@ impl Source<'_> {
         let skill = Skill {
             name,
             description: self.description(),
-            parameters,
-            entry: Some(Entry::Operation(Operation {
+            parameters: parameters.into(),
+            entry: Some(Entry::Operation(Box::new(Operation {
                 method: self.method.to_uppercase(),
                 server,
                 // Documents add a fragment to list one path twice.
@@ -112,7 +110,7 @@ impl Source<'_> {
                 media_type: arguments.media_type,
                 body_required: arguments.body_required,
                 security,
-            })),
+            }))),
             permissions: Permissions { env_vars, ..Permissions::default() },
             tags: self.operation["tags"].as_array().into_iter().flatten().map(text).collect(),
             read_only,

@@ -133,13 +133,10 @@ impl Copier<'_> {
 fn drop_response_only(keywords: &mut Map<String, Value>) {
     keywords
         .retain(|key, _| !key.starts_with("x-") && !["xml", "externalDocs", "discriminator"].contains(&key.as_str()));
-    let mut dropped = Vec::new();
-    if let Some(Value::Object(properties)) = keywords.get_mut("properties") {
-        dropped.extend(
-            properties.iter().filter(|(_, property)| property["readOnly"] == true).map(|(name, _)| name.clone()),
-        );
-        properties.retain(|name, _| !dropped.contains(name));
-    }
+    let Some(Value::Object(properties)) = keywords.get_mut("properties") else { return };
+    let read_only = properties.iter().filter(|(_, property)| property["readOnly"] == true);
+    let dropped: Vec<_> = read_only.map(|(name, _)| name.clone()).collect();
+    properties.retain(|name, _| !dropped.contains(name));
     if let Some(Value::Array(required)) = keywords.get_mut("required") {
         required.retain(|name| !dropped.iter().any(|gone| name == gone));
     }
