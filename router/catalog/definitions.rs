@@ -13,14 +13,16 @@ impl Listing {
     /// A server's tool, as it was approved. It counts as read-only only while the server still says so.
     pub fn upstream(definition: Arc<ToolDefinition>) -> Result<Self> {
         let ToolDefinition { name, server, approved, changed, .. } = &*definition;
-        let mut read = import::tool(&approved.tool)?.ok_or_else(|| Code::InvalidSkill.error("it is not a function"))?;
+        let read = import::tool(&approved.tool)?.ok_or_else(|| Code::InvalidSkill.error("it is not a function"))?;
+        let mut mcp = read.mcp.unpack();
         // They are pictures for a client's menu, and would use up the model's budget.
-        read.mcp.shift_remove("icons");
+        mcp.shift_remove("icons");
         let withdrawn = changed.as_ref().is_some_and(|changed| changed.tool["annotations"]["readOnlyHint"] != true);
         let skill = Skill {
             name: name.clone(),
             version: approved.version.clone(),
             entry: Some(skill::Entry::Upstream { server: server.clone(), tool: read.name }),
+            mcp: mcp.into(),
             read_only: read.read_only && !withdrawn,
             ..read
         };

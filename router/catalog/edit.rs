@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use skillroute_index::{Example, Writer};
+use rayon::prelude::*;
+use skillroute_index::{Example, Id, Writer};
 
 use super::{Entry, Listing, Snapshot, document};
 use crate::error::Result;
@@ -12,7 +13,6 @@ use crate::store::Lesson;
 /// Changes that take effect together.
 pub struct Edit {
     pub(super) next: Snapshot,
-    touched: BTreeSet<String>,
     /// Entries that may have left or arrived, by serial, with how many listings more or fewer hold them.
     moved: BTreeMap<u64, (Arc<Entry>, i32)>,
     taught: BTreeSet<u64>,
@@ -21,7 +21,7 @@ pub struct Edit {
 
 impl Edit {
     pub(super) fn new(next: Snapshot) -> Self {
-        Self { next, touched: BTreeSet::new(), moved: BTreeMap::new(), taught: BTreeSet::new(), forgotten: Vec::new() }
+        Self { next, moved: BTreeMap::new(), taught: BTreeSet::new(), forgotten: Vec::new() }
     }
 
     /// An edit that fills a new index with all that `snapshot` holds.
@@ -38,15 +38,18 @@ impl Edit {
     /// Entries that it shares with the old one are not indexed again.
     pub fn put(&mut self, listing: Listing) {
         self.count(&listing, 1);
+        let name = listing.name.clone();
         let shelf = if listing.registration().is_some() { &mut self.next.registered } else { &mut self.next.local };
-        if let Some(old) = shelf.insert(listing.name.clone(), Arc::new(listing)) {
+        if let Some(old) = shelf.insert(name.clone(), Arc::new(listing)) {
             self.count(&old, -1);
         }
+        self.classify(&name);
     }
 
     pub fn remove_local(&mut self, name: &str) {
         if let Some(old) = self.next.local.remove(name) {
             self.count(&old, -1);
+            self.classify(name);
         }
     }
 
@@ -65,9 +68,22 @@ impl Edit {
     }
 
     fn count(&mut self, listing: &Listing, step: i32) {
-        self.touched.insert(listing.name.clone());
         for entry in listing.entries() {
             self.moved.entry(entry.serial).or_insert_with(|| (entry.clone(), 0)).1 += step;
+        }
+    }
+
+    /// Keeps a name in those of the snapshot's sets of names that it belongs in, which spare readers a look at every skill.
+    fn classify(&mut self, name: &str) {
+        let next = &mut self.next;
+        let guarded = next.registered(name).is_some_and(|listing| !listing.is_open() || next.local.contains_key(name));
+        let dependent = next.listing(name).is_some_and(|listing| listing.is_dependent());
+        for (names, belongs) in [(&mut next.guarded, guarded), (&mut next.dependent, dependent)] {
+            if belongs {
+                names.insert(name.into())
+            } else {
+                names.remove(name)
+            };
         }
     }
 
@@ -86,18 +102,20 @@ impl Edit {
         Ok(self.next)
     }
 
-    /// The snapshot that this edit's listings would make. The writer is left holding what it held.
-    pub(super) fn rehearse(mut self, writer: &mut Writer) -> Result<Snapshot> {
+    /// The snapshot that `listing` would make. The writer is left holding what it held.
+    pub(super) fn rehearse(mut self, listing: Listing, writer: &mut Writer) -> Result<Snapshot> {
+        let name = listing.name.clone();
+        self.put(listing);
         self.unlist();
         let inserted = self.index(writer, Default::default())?;
         writer.apply(skillroute_index::Edit { remove: inserted, ..Default::default() })?;
         // What was unlisted is still in this index, and only a filter keeps it out of sight.
-        self.next.guarded.extend(self.touched);
+        self.next.guarded.insert(name);
         Ok(self.next)
     }
 
     /// Drops the entries that no listing holds any longer, and returns their ids.
-    fn unlist(&mut self) -> Vec<skillroute_index::Id> {
+    fn unlist(&mut self) -> Vec<Id> {
         let mut ids = Vec::new();
         for (serial, (entry, _)) in self.moved.iter().filter(|(_, (_, holders))| *holders < 0) {
             ids.extend(self.next.id_by_serial.remove(serial).inspect(|id| drop(self.next.by_id.remove(id))));
@@ -109,29 +127,22 @@ impl Edit {
     }
 
     /// Applies `change` along with the entries that arrived, and returns their ids.
-    fn index(&mut self, writer: &mut Writer, mut change: skillroute_index::Edit) -> Result<Vec<skillroute_index::Id>> {
+    fn index(&mut self, writer: &mut Writer, mut change: skillroute_index::Edit) -> Result<Vec<Id>> {
         let next = &mut self.next;
-        for name in &self.touched {
-            match next.registered.get(name) {
-                Some(listing) if !listing.is_open() || next.local.contains_key(name) => {
-                    next.guarded.insert(name.clone())
-                }
-                _ => next.guarded.remove(name),
-            };
-        }
-        let arrived: Vec<_> = self.moved.values().filter(|(_, holders)| *holders > 0).map(|(entry, _)| entry).collect();
+        let moved = std::mem::take(&mut self.moved).into_values();
+        let arrived: Vec<_> = moved.filter(|(_, holders)| *holders > 0).map(|(entry, _)| entry).collect();
         if arrived.is_empty() && change.remove.is_empty() && change.learn.is_empty() && change.forget.is_empty() {
             return Ok(Vec::new());
         }
-        change.insert = arrived.iter().map(|entry| document(&entry.skill)).collect();
+        change.insert = arrived.par_iter().map(|entry| document(&entry.skill)).collect();
         let (index, ids) = writer.apply(change)?;
         next.index = index;
         for (entry, &id) in arrived.into_iter().zip(&ids) {
-            next.by_id.insert(id, entry.clone());
             next.id_by_serial.insert(entry.serial, id);
             if entry.tool_name != entry.name() {
                 next.name_by_tool.insert(entry.tool_name.clone(), entry.name().into());
             }
+            next.by_id.insert(id, entry);
         }
         Ok(ids)
     }

@@ -82,7 +82,7 @@ impl Entry {
         let compile = || match Validator::new(&self.skill) {
             // A server checks its own arguments, so a schema that we cannot follow is no reason to refuse its calls.
             Err(_) if matches!(self.skill.entry, Some(crate::skill::Entry::Upstream { .. })) => {
-                Validator::new(&Skill { parameters: serde_json::json!({"type": "object"}), ..Skill::default() })
+                Validator::new(&Skill::default())
             }
             compiled => compiled,
         };
@@ -102,7 +102,7 @@ pub fn document(skill: &Skill) -> Document {
         name: skill.name.clone(),
         title: skill.title.clone().unwrap_or_default(),
         description: skill.description.clone(),
-        parameters: skill.parameters.clone(),
+        parameters: skill.parameters.unpack(),
         body: skill.body.clone(),
         tags: skill.tags.clone(),
         examples: skill.examples.clone(),

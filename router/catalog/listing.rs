@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use semver::Version;
+
 use super::Entry;
 use crate::access::{Caller, Sharing};
 use crate::store::ToolDefinition;
@@ -34,6 +36,12 @@ impl Listing {
     /// A skill that belongs to this process.
     pub fn local(entry: Entry, source: Source) -> Self {
         Self { name: entry.name().into(), source, stable: Some(Arc::new(entry)), candidate: None }
+    }
+
+    /// A registered skill, with the entries that `find` has for its name and its current versions.
+    pub fn registered(registration: Registration, find: impl Fn(&str, &Version) -> Option<Arc<Entry>>) -> Self {
+        let [stable, candidate] = registration.current_versions().map(|version| find(&registration.name, version?));
+        Self { name: registration.name.clone(), source: Source::Registry(Box::new(registration)), stable, candidate }
     }
 
     pub fn registration(&self) -> Option<&Registration> {
@@ -69,6 +77,11 @@ impl Listing {
     /// The version that stands for the skill: the stable one, or else the candidate.
     pub fn principal(&self) -> Option<&Arc<Entry>> {
         self.entries().next()
+    }
+
+    /// Whether any version depends on another skill, or falls back to one.
+    pub(super) fn is_dependent(&self) -> bool {
+        self.entries().any(|entry| !entry.skill.dependencies.is_empty() || entry.skill.fallback.is_some())
     }
 
     /// Whether every caller with a token is offered exactly the versions that are indexed.

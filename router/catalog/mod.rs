@@ -86,9 +86,7 @@ impl Catalog {
     /// The catalog as it would be with `listing`, which no one else gets to see.
     pub fn rehearse(&self, listing: Listing) -> Result<Snapshot> {
         let mut writer = self.writer.lock();
-        let mut edit = Edit::new(Snapshot::clone(&self.snapshot()));
-        edit.put(listing);
-        edit.rehearse(&mut writer)
+        Edit::new(Snapshot::clone(&self.snapshot())).rehearse(listing, &mut writer)
     }
 
     /// Indexes everything again under another model. The old one serves until that is done.
@@ -106,7 +104,7 @@ impl Catalog {
 
 fn tuned_weights(settings: &Settings) -> Result<Option<Arc<Weights>>> {
     let Some(file) = &settings.weights else { return Ok(None) };
-    crate::document::parse(&crate::document::read_text(file)?).context(Code::InvalidSettings, file.display())
+    crate::document::parse(&crate::document::read_text(file)?).map(Some).context(Code::InvalidSettings, file.display())
 }
 
 /// Runs work that keeps a core busy, such as embedding, off the async threads.

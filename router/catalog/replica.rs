@@ -9,13 +9,16 @@ use futures::StreamExt;
 use semver::Version;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
-use super::{Catalog, Edit, Entry, Listing, Snapshot, Source, blocking};
+use super::{Catalog, Edit, Entry, Listing, Snapshot, blocking};
 use crate::error::{Code, Result};
 use crate::store::registration::{Registration, Release};
-use crate::store::{Blob, Record, Store, Update, Write};
+use crate::store::{Blob, Record, Store, Update, Updates, Write};
 
 /// How often the database is asked for changes. A replica must see another's within a second, even if a hint is lost.
 const POLL: Duration = Duration::from_millis(400);
+
+/// Skills read from the database at once, which bounds what a start holds beside the catalog.
+const BATCH: usize = 2000;
 
 /// One process's copy of the registry. Clones share it.
 #[derive(Clone)]
@@ -69,42 +72,51 @@ impl Replica {
     pub async fn catch_up(&self) -> Result<()> {
         let following = self.following.clone().lock_owned().await;
         let snapshot = self.catalog.snapshot();
-        let (updates, revision) = self.store.updates_since(snapshot.revision).await?;
-        if updates.is_empty() {
+        let lessons = || snapshot.stored_lessons().map(|lesson| lesson.id).collect();
+        let Updates { revision, mut registrations, others } =
+            self.store.updates_since(snapshot.revision, lessons).await?;
+        if revision == snapshot.revision {
             return Ok(());
         }
-        let mut arrivals = self.arrivals(&snapshot, &updates).await?;
+        let mut listings = Vec::with_capacity(registrations.len());
+        while !registrations.is_empty() {
+            let batch = registrations.split_off(registrations.len().saturating_sub(BATCH));
+            listings.extend(self.listings(&snapshot, batch).await?);
+        }
+        drop(registrations);
         let catalog = self.catalog.clone();
         // The lock goes along, so that it is held to the end even if this future is dropped.
         blocking(move || {
             let _following = following;
             catalog.edit(|edit| {
                 edit.next.revision = revision;
-                updates.into_iter().for_each(|update| apply(edit, update, &mut arrivals));
+                listings.into_iter().for_each(|listing| edit.put(listing));
+                others.into_iter().for_each(|update| apply(edit, update));
             })
         })
         .await
     }
 
-    /// The versions that `updates` put into service and `snapshot` lacks, by release key.
-    async fn arrivals(&self, snapshot: &Snapshot, updates: &[Update]) -> Result<HashMap<String, Arc<Entry>>> {
-        let mut wanted = Vec::new();
-        for update in updates {
-            let Update::Registration(registration) = update else { continue };
+    /// Gives each registration its current versions: those that `snapshot` holds, and the others from the database.
+    async fn listings(&self, snapshot: &Snapshot, registrations: Vec<Registration>) -> Result<Vec<Listing>> {
+        let mut lacking = Vec::new();
+        for registration @ Registration { name, .. } in &registrations {
             let versions = registration.current_versions().into_iter().flatten();
-            let lacking = versions.filter(|version| held(snapshot, &registration.name, version).is_none());
-            wanted.extend(lacking.map(|version| (registration.name.as_str(), version)));
+            lacking.extend(versions.filter(|it| snapshot.held(name, it).is_none()).map(|it| (name.as_str(), it)));
         }
         if self.store.is_shared() {
-            self.adopt_embeddings(snapshot, &wanted).await?;
+            self.adopt_embeddings(snapshot, &lacking).await?;
         }
-        let keys: Vec<_> = wanted.iter().map(|(name, version)| Release::key_for(name, version)).collect();
+        let keys: Vec<_> = lacking.iter().map(|(name, version)| Release::key_for(name, version)).collect();
         let releases = self.store.get_many::<Release>(&keys).await?.into_iter();
-        let found: HashMap<_, _> = releases.map(|it| (it.key(), Arc::new(Entry::new(it.skill, it.code)))).collect();
-        match keys.iter().find(|key| !found.contains_key(*key)) {
-            Some(key) => Err(Code::StorageUnavailable.error(format!("the database is damaged: {key} is missing"))),
-            None => Ok(found),
+        let read: HashMap<_, _> = releases.map(|it| (it.key(), Arc::new(Entry::new(it.skill, it.code)))).collect();
+        if let Some(key) = keys.iter().find(|key| !read.contains_key(*key)) {
+            return Err(Code::StorageUnavailable.error(format!("the database is damaged: {key} is missing")));
         }
+        let find = |name: &str, version: &Version| {
+            snapshot.held(name, version).or_else(|| read.get(&Release::key_for(name, version))).cloned()
+        };
+        Ok(registrations.into_iter().map(|registration| Listing::registered(registration, find)).collect())
     }
 
     /// Takes the embeddings that another replica computed. One that cannot be used is simply computed again.
@@ -120,33 +132,14 @@ impl Replica {
     }
 }
 
-fn held(snapshot: &Snapshot, name: &str, version: &Version) -> Option<Arc<Entry>> {
-    snapshot.registered(name)?.entries().find(|entry| entry.skill.version == *version).cloned()
-}
-
-fn apply(edit: &mut Edit, update: Update, arrivals: &mut HashMap<String, Arc<Entry>>) {
+fn apply(edit: &mut Edit, update: Update) {
     match update {
-        Update::Registration(registration) => {
-            let name = registration.name.clone();
-            let listing = Listing::registered(registration, |version| {
-                held(&edit.next, &name, version).or_else(|| arrivals.remove(&Release::key_for(&name, version)))
-            });
-            edit.put(listing);
-        }
         Update::Token(token) => drop(edit.next.tokens.insert(token.hash.clone(), token)),
         Update::LocalGrant(grant) => drop(edit.next.local_grants.insert(grant.key(), grant.grants)),
         Update::ToolDefinition(definition) => edit.define(Arc::new(definition)),
         Update::Rules(rules) => edit.next.applied_rules = rules.map(Arc::new),
         Update::Lesson(_, Some(lesson)) => edit.learn(Arc::new(lesson)),
         Update::Lesson(id, None) => edit.forget(id),
-    }
-}
-
-impl Listing {
-    /// A registered skill, with the entries that `find` has for its current versions.
-    pub fn registered(registration: Registration, mut find: impl FnMut(&Version) -> Option<Arc<Entry>>) -> Self {
-        let [stable, candidate] = registration.current_versions().map(|version| find(version?));
-        Self { name: registration.name.clone(), source: Source::Registry(Box::new(registration)), stable, candidate }
     }
 }
 

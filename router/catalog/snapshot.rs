@@ -3,6 +3,7 @@
 use std::ops::Bound;
 use std::sync::Arc;
 
+use semver::Version;
 use skillroute_index::{Id, Index, Weights};
 
 use super::toolset::Toolsets;
@@ -14,7 +15,7 @@ use crate::import::Problem;
 use crate::settings::Settings;
 use crate::settings::rules::{Condition, Rules};
 use crate::skill::Permissions;
-use crate::store::registration::State;
+use crate::store::registration::{Registration, State};
 use crate::store::{Lesson, LocalGrant, ToolDefinition};
 
 pub(super) type Shelf = imbl::OrdMap<String, Arc<Listing>>;
@@ -48,7 +49,9 @@ pub struct Snapshot {
     /// Only the tool names that differ from their skill's name.
     pub(super) name_by_tool: imbl::HashMap<String, String>,
     /// Names under which something is indexed that not every caller gets. While there are none, a route needs no filter.
-    pub(super) guarded: imbl::HashSet<String>,
+    pub(super) guarded: imbl::OrdSet<String>,
+    /// The names of the listings that need other skills.
+    pub(super) dependent: imbl::OrdSet<String>,
 }
 
 impl Snapshot {
@@ -72,6 +75,7 @@ impl Snapshot {
             id_by_serial: Default::default(),
             name_by_tool: Default::default(),
             guarded: Default::default(),
+            dependent: Default::default(),
         }
     }
 
@@ -87,6 +91,11 @@ impl Snapshot {
     /// The registry's skill of this name, even if a local one hides it.
     pub fn registered(&self, name: &str) -> Option<&Arc<Listing>> {
         self.registered.get(name)
+    }
+
+    /// A registered version, if it is the stable one or the candidate.
+    pub fn held(&self, name: &str, version: &Version) -> Option<&Arc<Entry>> {
+        self.registered(name)?.entries().find(|entry| entry.version() == version)
     }
 
     pub fn has_registered_skills(&self) -> bool {
@@ -108,6 +117,16 @@ impl Snapshot {
             registered.next_if(|(name, _)| *name < next_local).or_else(|| local.next())
         })
         .map(|(_, listing)| listing)
+    }
+
+    /// The registered skills in service that are not public, are delisted or have a candidate, in order of name.
+    pub fn restricted(&self) -> impl Iterator<Item = &Registration> {
+        self.guarded.iter().filter_map(|name| self.listing(name)?.registration())
+    }
+
+    /// The listings that depend on other skills or fall back to them, in order of name.
+    pub fn dependents(&self) -> impl Iterator<Item = &Arc<Listing>> {
+        self.dependent.iter().filter_map(|name| self.listing(name))
     }
 
     /// What an operator should know: bad files, names that two sources hold, and rules that do not apply.

@@ -197,7 +197,7 @@ impl Evals {
 
     /// Newest first.
     pub async fn runs(&self, caller: &Caller) -> Result<Vec<Run>> {
-        let mut runs = self.0.store.list::<Run>(Timestamp::UNIX_EPOCH).await?;
+        let mut runs = self.0.store.list::<Run>().await?;
         runs.retain(|run| run.is_shown_to(caller));
         runs.sort_by_key(|run| std::cmp::Reverse(run.at));
         Ok(runs)

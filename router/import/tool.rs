@@ -1,6 +1,6 @@
 //! One tool in the shape of MCP, OpenAI, Anthropic or Gemini.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::error::Result;
 use crate::providers::field;
@@ -49,13 +49,14 @@ pub fn tool(definition: &Value) -> Result<Option<Skill>> {
     let mut parameters = schema::normalize(parameters.cloned().unwrap_or_default())?;
     schema::loosen(&mut parameters);
     let hint = |key: &str| tool["annotations"][key] == true;
+    let extras = MCP_EXTRAS.iter().filter_map(|key| Some((key.to_string(), field(tool, &[key])?.clone())));
     let mut skill = Skill {
         name: text("name")?.ok_or_else(|| invalid("name", "is required"))?.to_owned(),
         title: text("title")?.or(tool["annotations"]["title"].as_str()).map(str::to_owned),
         description: text("description")?.unwrap_or_default().trim().to_owned(),
         body: text("body")?.unwrap_or_default().to_owned(),
-        parameters,
-        mcp: MCP_EXTRAS.iter().filter_map(|key| Some((key.to_string(), field(tool, &[key])?.clone()))).collect(),
+        parameters: parameters.into(),
+        mcp: Map::from_iter(extras).into(),
         read_only: hint("readOnlyHint"),
         idempotent: hint("readOnlyHint") || hint("idempotentHint"),
         ..Skill::default()

@@ -168,8 +168,8 @@ pub(super) fn resolve(snapshot: &Snapshot, caller: &Caller, names: &[String]) ->
 /// the lesson says only that the skills which it is offered are wrong.
 fn within_sight(view: View, lesson: Lesson) -> Result<Option<Lesson>> {
     let View { snapshot, caller, .. } = view;
-    let mut owners = snapshot.listings().filter(|listing| listing.is_listed()).filter_map(|it| it.registration());
-    if !lesson.fits_nothing() || view.admits_all() || owners.all(|it| caller.may_use(&it.ownership)) {
+    let mut listed = snapshot.restricted().filter(|registration| registration.withdrawn.is_none());
+    if !lesson.fits_nothing() || listed.all(|registration| caller.may_use(&registration.ownership)) {
         return Ok(Some(lesson));
     }
     let request = RouteRequest { project: lesson.project.clone(), ..RouteRequest::query(&lesson.text) };

@@ -56,6 +56,7 @@ impl Learner {
     async fn sweep(&self) -> Result<()> {
         let now = Timestamp::now();
         self.replica.store.expire::<Recording>(now).await?;
-        self.expire_lessons(now).await
+        self.expire_lessons(now).await?;
+        self.replica.store.clear_tombstones().await
     }
 }

@@ -23,16 +23,16 @@ pub struct Definition {
 impl Definition {
     /// The whole definition. Its description ends with the skill's boundaries with its neighbours.
     pub fn full(skill: &Skill, format: Format) -> Self {
-        let parameters = schema::for_provider(&skill.parameters, format);
-        Self::shaped(skill, format, &skill.description, parameters, skill.mcp.clone())
+        let parameters = schema::for_provider(&skill.parameters.unpack(), format);
+        Self::shaped(skill, format, &skill.description, parameters, skill.mcp.unpack())
     }
 
     /// A definition that accepts the same arguments, with the description's first sentence and no prose in its schema.
     pub fn compact(skill: &Skill, format: Format) -> Self {
-        let mut parameters = skill.parameters.clone();
+        let mut parameters = skill.parameters.unpack();
         schema::strip_prose(&mut parameters);
         let parameters = schema::for_provider(&parameters, format);
-        let extras = skill.mcp.get_key_value("annotations").map(|(key, value)| (key.clone(), value.clone()));
+        let extras = skill.mcp.unpack().remove_entry("annotations");
         Self::shaped(skill, format, &summary(&skill.description), parameters, extras.into_iter().collect())
     }
 

@@ -14,7 +14,7 @@ pub fn definition(format: Format) -> Definition {
     let skill = Skill {
         name: NAME.into(),
         description: "Finds more tools. Use it when none of your tools fits the task.".into(),
-        parameters: json!({"type": "object", "properties": {"query": query}, "required": ["query"]}),
+        parameters: json!({"type": "object", "properties": {"query": query}, "required": ["query"]}).into(),
         read_only: true,
         ..Skill::default()
     };

@@ -196,7 +196,7 @@ impl Registry {
             summary: SkillSummary::of(&snapshot, caller, listing, None),
             manifest: manifest
                 .map(|skill| if inside { skill } else { Skill { entry: None, body: String::new(), ..skill } }),
-            versions: registration.filter(|_| inside).map(|it| it.versions.clone()).unwrap_or_default(),
+            versions: registration.filter(|_| inside).map(|it| it.versions.clone().into()).unwrap_or_default(),
         })
     }
 
@@ -229,7 +229,7 @@ impl Registry {
         let to = to.or_else(|| candidate.or(stable).or(registration.versions.keys().next_back()).cloned());
         let earlier = |to: &Version| {
             let served = stable.filter(|_| Some(to) == candidate);
-            served.or_else(|| registration.versions.range(..to).next_back().map(|(version, _)| version)).cloned()
+            served.or_else(|| registration.versions.keys().rfind(|version| *version < to)).cloned()
         };
         let Some((from, to)) = from.or_else(|| earlier(to.as_ref()?)).zip(to) else {
             return Err(Code::InvalidState.error(format!("`{name}` has no earlier version to compare with")));

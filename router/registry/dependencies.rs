@@ -91,7 +91,7 @@ pub(super) fn keep_dependents(snapshot: &Snapshot, caller: &Caller, next: &Regis
             && reachable
             && registration.released().all(fits)
     };
-    let failed = snapshot.listings().filter(|listing| {
+    let failed = snapshot.dependents().filter(|listing| {
         let mut skills = listing.entries().map(|entry| &entry.skill);
         let needs = |skill: &Skill| skill.dependencies.contains_key(name) || skill.fallback.as_ref() == Some(name);
         listing.name != *name

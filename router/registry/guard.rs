@@ -55,8 +55,7 @@ impl Registry {
     /// Rolls back each canary that the figures of all replicas show to be worse.
     pub async fn judge_canaries(&self, usage: &Usage) -> Result<()> {
         let snapshot = self.snapshot();
-        let registered = snapshot.listings().filter_map(|listing| listing.registration());
-        let running: Vec<_> = registered.filter_map(|it| Some((it, it.canary()?))).collect();
+        let running: Vec<_> = snapshot.restricted().filter_map(|it| Some((it, it.canary()?))).collect();
         for (registration, canary) in running {
             let mut versions = usage.trial(&registration.name, canary.since).await?;
             let mut own = versions.remove(&canary.version).unwrap_or_default();

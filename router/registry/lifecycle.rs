@@ -8,7 +8,7 @@ use crate::error::{Code, Error, Result};
 use crate::store::registration::{Candidate, Registration, Stage, Standing, State};
 
 /// The share of conversations that a canary gets unless told otherwise.
-pub const DEFAULT_CANARY_PERCENT: f64 = 5.0;
+const DEFAULT_CANARY_PERCENT: f64 = 5.0;
 
 impl Stage {
     pub(super) fn canary(percent: Option<f64>) -> Result<Self> {
@@ -35,7 +35,7 @@ impl Registration {
 
     /// Adds a version, in the place of any candidate that is not serving as a canary.
     pub(super) fn add(&mut self, version: Version, standing: Standing, stage: Stage) -> Result<()> {
-        if matches!(self.live_stage(), Some(Stage::Canary { .. })) && self.withdrawn.is_none() {
+        if self.canary().is_some() {
             return Err(self.refusal("has a canary running: promote it or roll it back first"));
         }
         // A delisted version stays so: the skill returns when a new one takes its place.
@@ -140,7 +140,9 @@ impl Registration {
             return;
         }
         let Some(Candidate { version, .. }) = self.candidate.take() else { return };
-        self.versions.entry(version.clone()).and_modify(|standing| standing.restorable = true);
+        if let Some(standing) = self.versions.get_mut(&version) {
+            standing.restorable = true;
+        }
         self.replaced.retain(|earlier| *earlier != version);
         self.replaced.extend(self.stable.replace(version));
         self.withdrawn = None;

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -29,7 +28,7 @@ pub struct Replay {
 
 impl Registry {
     pub(super) async fn regression_sets(&self) -> Result<Vec<RegressionSet>> {
-        self.replica.store.list(Timestamp::UNIX_EPOCH).await
+        self.replica.store.list().await
     }
 
     /// Routes each set's cases with and without `entry`. It is slow, so it must not be called in the turn to write.
@@ -60,7 +59,7 @@ fn released(catalog: &Catalog, next: Registration, entry: Arc<Entry>) -> Result<
     let held = snapshot.registered(&next.name).into_iter().flat_map(|listing| listing.entries());
     let drops_examples = held.flat_map(|old| &old.skill.examples).any(|text| !entry.skill.examples.contains(text));
     let next = Registration { stable: Some(entry.version().clone()), candidate: None, withdrawn: None, ..next };
-    let listing = Listing::registered(next, |_| Some(entry.clone()));
+    let listing = Listing::registered(next, |_, _| Some(entry.clone()));
     // A rehearsal only hides the old versions, and what their examples taught would stay.
     if drops_examples { snapshot.rebuilt_with(listing) } else { catalog.rehearse(listing) }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use semver::Version;
 use serde::{Deserialize, Serialize};
 use skillroute_executor::Bundle;
 use utoipa::{IntoParams, ToSchema};
@@ -323,10 +324,9 @@ fn stage(options: &SubmitOptions) -> Result<Stage, Error> {
 impl Prepared {
     /// The skill's listing, were it registered as `next`.
     fn listing(&self, snapshot: &Snapshot, next: &Registration) -> Listing {
-        let held = snapshot.registered(&next.name).into_iter().flat_map(|listing| listing.entries());
-        let known: Vec<_> = held.chain([&self.entry]).collect();
-        Listing::registered(next.clone(), |version| {
-            known.iter().find(|it| it.skill.version == *version).copied().cloned()
+        let own = |version: &Version| Some(&self.entry).filter(|entry| entry.version() == version);
+        Listing::registered(next.clone(), |name, version| {
+            snapshot.held(name, version).or_else(|| own(version)).cloned()
         })
     }
 

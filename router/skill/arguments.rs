@@ -30,7 +30,7 @@ pub struct Validator {
 impl Validator {
     /// Fails with `invalid_skill` if the parameters are not a usable JSON Schema.
     pub fn new(skill: &Skill) -> Result<Self> {
-        let schema = skill.parameters.clone();
+        let schema = skill.parameters.unpack();
         let compiled = compile::compile(&schema)?;
         let mut branches = schema::reach(&schema, &[&schema], &ANY_BRANCH);
         let conditional: Vec<_> = branches.iter().flat_map(|part| [&part["then"], &part["else"]]).collect();

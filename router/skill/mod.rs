@@ -11,6 +11,7 @@ pub mod lint;
 pub mod manifest;
 pub(crate) mod markdown;
 pub mod operation;
+mod packed;
 mod repair;
 pub(crate) mod schema;
 pub(crate) mod validate;
@@ -23,8 +24,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use utoipa::ToSchema;
 
+pub use self::packed::Packed;
 pub(crate) use self::written::one_or_more;
-
 use crate::error::{Code, Error};
 
 /// Something an agent can be offered, and perhaps run.
@@ -49,10 +50,10 @@ pub struct Skill {
     pub entry: Option<Entry>,
     /// The JSON Schema of its arguments, always for an object.
     #[schema(value_type = Object)]
-    pub parameters: Value,
+    pub parameters: Packed<Value>,
     /// What an MCP tool carries besides, such as `annotations`, `outputSchema` and `_meta`.
     #[schema(value_type = Object)]
-    pub mcp: Map<String, Value>,
+    pub mcp: Packed<Map<String, Value>>,
     /// What it asks for. It gets only what an admin grants.
     pub permissions: Permissions,
     /// Skills that are offered along with it, and the versions of them that it accepts.
@@ -86,8 +87,8 @@ impl Default for Skill {
             not_for: Vec::new(),
             distinct_from: BTreeMap::new(),
             entry: None,
-            parameters: json!({"type": "object"}),
-            mcp: Map::new(),
+            parameters: json!({"type": "object"}).into(),
+            mcp: Map::new().into(),
             permissions: Permissions::default(),
             dependencies: BTreeMap::new(),
             tags: Vec::new(),
@@ -111,7 +112,7 @@ pub enum Entry {
     /// The whole request is posted.
     Webhook { url: String },
     /// An operation of an OpenAPI document.
-    Operation(operation::Operation),
+    Operation(Box<operation::Operation>),
     /// A Python function in the skill's folder.
     Python { module: String, function: String },
     /// A program that reads the request on standard input and prints the result.

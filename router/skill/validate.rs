@@ -51,7 +51,7 @@ impl Skill {
             require(plain, "permissions.filesystem", || format!("`{path}` must be an absolute path without `..`"))?;
         }
         self.validate_entry()?;
-        compile::compile(&self.parameters).map(drop)
+        compile::compile(&self.parameters.unpack()).map(drop)
     }
 
     pub(crate) fn validate_entry(&self) -> Result<()> {

@@ -21,12 +21,4 @@ impl Store {
         let bodies = query.bind(i64::from(limit)).bind(i64::from(skip)).fetch_all(&self.pool).await?;
         bodies.iter().map(|body| decode(body)).collect()
     }
-
-    /// Deletes a record that replicas do not follow, without waiting for the turn to write.
-    pub async fn remove<R: Record>(&self, key: &str) -> Result<()> {
-        const { assert!(!R::FOLLOWED) };
-        let query = sqlx::query("DELETE FROM records WHERE kind = $1 AND key = $2");
-        query.bind(R::KIND).bind(key).execute(&self.pool).await?;
-        Ok(())
-    }
 }

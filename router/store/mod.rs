@@ -8,9 +8,12 @@ mod blobs;
 mod connect;
 mod definitions;
 mod groups;
+mod lesson;
+mod local_grant;
 mod records;
 pub mod registration;
 mod transfer;
+mod updates;
 
 use sqlx::{Any, AnyPool, Transaction};
 
@@ -18,8 +21,11 @@ pub use self::audit::{AuditEvent, AuditQuery, Change};
 pub use self::blobs::Blob;
 pub use self::definitions::{Edition, ToolDefinition};
 pub use self::groups::key_of;
-pub use self::records::{Lesson, LocalGrant, Record, Update};
+pub use self::lesson::Lesson;
+pub use self::local_grant::LocalGrant;
+pub use self::records::Record;
 pub use self::transfer::Imported;
+pub use self::updates::{Update, Updates};
 use crate::error::{Code, Error, Result};
 
 /// The channel on which PostgreSQL tells replicas of a commit.

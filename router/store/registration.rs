@@ -25,7 +25,7 @@ pub struct Registration {
     pub candidate: Option<Candidate>,
     /// Earlier stable versions, the one that a rollback returns to last.
     pub replaced: Vec<Version>,
-    pub versions: BTreeMap<Version, Standing>,
+    pub versions: Versions,
     pub updated_at: Timestamp,
 }
 
@@ -83,6 +83,11 @@ pub struct Standing {
     pub restorable: bool,
 }
 
+/// A skill's versions, lowest first. It is a list because most skills have one, and a map takes the room of eleven.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(from = "BTreeMap<Version, Standing>", into = "BTreeMap<Version, Standing>")]
+pub struct Versions(Vec<(Version, Standing)>);
+
 /// One version, as it was submitted.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Release {
@@ -133,6 +138,54 @@ impl Registration {
     /// The stable version and then the candidate: the versions that a snapshot holds.
     pub fn current_versions(&self) -> [Option<&Version>; 2] {
         [self.stable.as_ref(), self.candidate.as_ref().map(|candidate| &candidate.version)]
+    }
+}
+
+impl Versions {
+    pub fn get(&self, version: &Version) -> Option<&Standing> {
+        self.place(version).ok().map(|at| &self.0[at].1)
+    }
+
+    pub fn get_mut(&mut self, version: &Version) -> Option<&mut Standing> {
+        self.place(version).ok().map(|at| &mut self.0[at].1)
+    }
+
+    pub fn insert(&mut self, version: Version, standing: Standing) {
+        match self.place(&version) {
+            Ok(at) => self.0[at].1 = standing,
+            Err(at) => self.0.insert(at, (version, standing)),
+        }
+    }
+
+    pub fn keys(&self) -> impl DoubleEndedIterator<Item = &Version> {
+        self.0.iter().map(|(version, _)| version)
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = &Standing> {
+        self.0.iter().map(|(_, standing)| standing)
+    }
+
+    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut Standing> {
+        self.0.iter_mut().map(|(_, standing)| standing)
+    }
+
+    fn place(&self, version: &Version) -> Result<usize, usize> {
+        self.0.binary_search_by(|(held, _)| held.cmp(version))
+    }
+}
+
+impl From<BTreeMap<Version, Standing>> for Versions {
+    fn from(map: BTreeMap<Version, Standing>) -> Self {
+        // Collecting would leave room for four.
+        let mut list = Vec::with_capacity(map.len());
+        list.extend(map);
+        Self(list)
+    }
+}
+
+impl From<Versions> for BTreeMap<Version, Standing> {
+    fn from(versions: Versions) -> Self {
+        versions.0.into_iter().collect()
     }
 }
 

@@ -9,7 +9,7 @@ use semver::Version;
 use super::tally::{CATALOG, Tally, start_of};
 use super::{Counts, Usage};
 use crate::access::{Caller, Role};
-use crate::catalog::{Snapshot, blocking};
+use crate::catalog::{Listing, Snapshot};
 use crate::error::{Code, Result};
 
 pub(super) type Period = RangeInclusive<Date>;
@@ -30,8 +30,8 @@ pub(super) struct History {
 
 /// Whether a caller has a right to a skill's figures: admins to all, and publishers to their own team's.
 pub fn may_read(snapshot: &Snapshot, caller: &Caller, skill: &str) -> bool {
-    let listing = snapshot.listing(skill).filter(|listing| snapshot.shows(caller, listing));
-    caller.is_admin() || listing.and_then(|it| it.registration()).is_some_and(|it| caller.may_change(&it.ownership))
+    let owns = |listing: &Listing| listing.registration().is_some_and(|it| caller.may_change(&it.ownership));
+    caller.is_admin() || snapshot.listing(skill).is_some_and(|listing| owns(listing) && snapshot.shows(caller, listing))
 }
 
 impl Usage {
@@ -40,42 +40,39 @@ impl Usage {
         caller.require(Role::Publisher, "read usage figures")?;
         let (snapshot, store) = (self.replica.catalog.snapshot(), &self.replica.store);
         self.flush().await?;
-        let tallies = match skill.map(|name| snapshot.skill_name(name)) {
-            None => store.list(start_of(from)).await?,
-            Some(name) => {
-                let mut tallies = store.list_under(&Tally::prefix(name), start_of(from)).await?;
-                // Another process's local skill has figures and no listing here.
-                if name == CATALOG || tallies.is_empty() || !caller.is_admin() {
-                    snapshot.find(caller, name)?;
-                }
-                if !may_read(&snapshot, caller, name) {
-                    let message = format!("only its team's publishers and admins can read the figures of `{name}`");
-                    return Err(Code::PermissionDenied.error(message));
-                }
-                tallies.extend(store.list_under(&Tally::prefix(CATALOG), start_of(from)).await?);
-                tallies
+        let (skill, mut ledger) = (skill.map(|name| snapshot.skill_name(name)), Ledger::default());
+        let add = |tally: Tally| {
+            if tally.heading.skill == CATALOG || may_read(&snapshot, caller, &tally.heading.skill) {
+                ledger.add(tally);
             }
         };
-        let caller = caller.clone();
-        blocking(move || Ok(Ledger::of(tallies, |skill| may_read(&snapshot, &caller, skill)))).await
+        store.each(&skill.map(Tally::prefix).unwrap_or_default(), start_of(from), add).await?;
+        if let Some(name) = skill {
+            // Another process's local skill has figures and no listing here.
+            if ledger.skills.is_empty() {
+                snapshot.find(caller, name)?;
+            }
+            if !may_read(&snapshot, caller, name) {
+                let message = format!("only its team's publishers and admins can read the figures of `{name}`");
+                return Err(Code::PermissionDenied.error(message));
+            }
+            store.each(&Tally::prefix(CATALOG), start_of(from), |tally| ledger.add(tally)).await?;
+        }
+        // Use is settled for each skill and day, so that from here on it adds up as the other counts do.
+        let days = ledger.skills.values_mut().flat_map(|history| history.days.values_mut());
+        days.for_each(|day| day.confirmed = day.used());
+        Ok(ledger)
     }
 }
 
 impl Ledger {
-    fn of(tallies: Vec<Tally>, readable: impl Fn(&str) -> bool) -> Self {
-        let mut skills = BTreeMap::<_, History>::new();
-        for Tally { heading, counts, .. } in tallies {
-            let history = skills.entry(heading.skill).or_default();
-            history.days.entry(heading.day).or_default().add(&counts);
-            if let Some(version) = heading.version {
-                history.versions.entry(version).or_default().add(&counts);
-            }
+    fn add(&mut self, Tally { heading, counts, .. }: Tally) {
+        let history =
+            if heading.skill == CATALOG { &mut self.catalog } else { self.skills.entry(heading.skill).or_default() };
+        history.days.entry(heading.day).or_default().add(&counts);
+        if let Some(version) = heading.version {
+            history.versions.entry(version).or_default().add(&counts);
         }
-        let catalog = skills.remove(CATALOG).unwrap_or_default();
-        skills.retain(|skill, _| readable(skill));
-        // Use is settled for each skill and day, so that from here on it adds up as the other counts do.
-        skills.values_mut().flat_map(|history| history.days.values_mut()).for_each(|day| day.confirmed = day.used());
-        Self { catalog, skills }
     }
 }
 

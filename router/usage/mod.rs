@@ -124,11 +124,12 @@ impl Usage {
         // A day earlier, as another replica's clock may be behind the one that began the canary.
         let from = start_of(days_before(day_of(since), 1));
         let mut versions = HashMap::<_, Counts>::new();
-        for Tally { heading, counts, .. } in self.replica.store.list_under(&Tally::prefix(skill), from).await? {
+        let add = |Tally { heading, counts, .. }| {
             if let Some(version) = heading.version.filter(|_| heading.trial == Some(since)) {
                 versions.entry(version).or_default().add(&counts);
             }
-        }
+        };
+        self.replica.store.each(&Tally::prefix(skill), from, add).await?;
         Ok(versions)
     }
 }

@@ -1,7 +1,6 @@
 //! One row for each skill: its figures over some days, and what is off in them.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -78,8 +77,8 @@ impl Usage {
 impl Review {
     fn report(&self, caller: &Caller, query: &UsageQuery, period: &Period) -> Report {
         let Self { ledger, snapshot, .. } = self;
-        let names: BTreeSet<&str> = match &query.skill {
-            Some(name) => [snapshot.skill_name(name)].into(),
+        let mut names = match &query.skill {
+            Some(name) => vec![snapshot.skill_name(name)],
             None => {
                 let serving = snapshot.listings().filter(|it| it.state() == State::Published).map(|it| &it.name);
                 let active = ledger.skills.iter().filter(|(_, it)| it.days.range(period.clone()).next().is_some());
@@ -87,9 +86,14 @@ impl Review {
                 names.filter(|name| may_read(snapshot, caller, name)).collect()
             }
         };
-        let mut skills: Vec<_> = names.iter().map(|name| self.row(name, period)).collect();
-        skills.sort_by_key(|row| Reverse((!row.findings.is_empty(), row.figures.used, row.figures.offered)));
-        skills.truncate(query.limit());
+        names.sort();
+        names.dedup();
+        // Rows are large, so only those that are shown are kept.
+        names.sort_by_cached_key(|name| {
+            let ReportRow { findings, figures, .. } = self.row(name, period);
+            Reverse((!findings.is_empty(), figures.used, figures.offered))
+        });
+        let skills = names.iter().take(query.limit()).map(|name| self.row(name, period)).collect();
         let catalog = ledger.catalog.over(period);
         let (routes, empty_routes) = (catalog.routes, catalog.empty_routes);
         Report { from: *period.start(), to: *period.end(), routes, empty_routes, total: names.len(), skills }

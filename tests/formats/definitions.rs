@@ -27,7 +27,7 @@ fn every_format_carries_the_schema_and_the_boundary() {
     for format in Format::ALL {
         for definition in [Definition::full(&skill, format), Definition::compact(&skill, format)] {
             let read = import::tool(&value(&definition)).unwrap().unwrap();
-            assert_eq!((&read.name, &read.parameters["required"]), (&skill.name, &json!(["invoice_id"])));
+            assert_eq!((&read.name, &read.parameters.unpack()["required"]), (&skill.name, &json!(["invoice_id"])));
             assert!(read.description.ends_with("receipt_lookup: Receipts prove payment; this finds the invoice."));
         }
         assert_eq!(tools_json(format, &[]).get(), "[]");
@@ -74,7 +74,7 @@ fn a_root_choice_becomes_one_object_with_no_dangling_reference() {
         validator.is_valid(&json!({"kind": "id", "id": 1})) && validator.is_valid(&json!({"kind": "near", "near": 1}))
     );
     assert!(!validator.is_valid(&json!({"kind": "near", "near": "x"})));
-    assert_eq!(value(&Definition::full(&skill, Format::Mcp))["inputSchema"], skill.parameters);
+    assert_eq!(value(&Definition::full(&skill, Format::Mcp))["inputSchema"], skill.parameters.unpack());
 }
 
 #[test]

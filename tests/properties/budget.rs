@@ -36,7 +36,7 @@ fn catalog(random: &mut StdRng) -> Catalog {
         let skill = Skill {
             name: format!("s.{n}"),
             description: text(random, 80),
-            parameters: json!({"type": "object", "properties": properties}),
+            parameters: json!({"type": "object", "properties": properties}).into(),
             dependencies: needed.into_iter().collect(),
             ..Skill::default()
         };
