@@ -201,6 +201,7 @@ fn in_plain_words(message: &str) -> String {
         "u8" | "u16" | "u32" | "u64" | "usize" | "i32" | "i64" => "a whole number in range",
         "f32" | "f64" => "a number",
         "a sequence" => "a list",
+        other if other.starts_with("struct ") => "a mapping",
         other => other,
     };
     format!("{found}, expected {expected}")

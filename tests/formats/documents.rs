@@ -100,4 +100,5 @@ fn the_usual_faults_of_json_are_named() {
     assert_says(document::lines::<Value>("```json\n{}").next().unwrap().1.unwrap_err(), "Markdown fence");
     assert_says(document::parse::<Vec<usize>>("[\"2\"]").unwrap_err(), "expected a whole number");
     assert_says(document::parse::<Rules>("rules: shop").unwrap_err(), "expected a list");
+    assert_says(document::parse::<Rules>("").unwrap_err(), "expected a mapping");
 }
