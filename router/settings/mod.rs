@@ -16,6 +16,13 @@ use self::rules::Rules;
 use crate::document;
 use crate::error::{Code, Error, Result};
 
+/// The environment variable that sets the admin token.
+pub const ADMIN_TOKEN_VARIABLE: &str = "SKILLROUTE_ADMIN_TOKEN";
+/// The one that holds the token of an executor on a machine of its own.
+pub const EXECUTOR_TOKEN_VARIABLE: &str = "SKILLROUTE_EXECUTOR_TOKEN";
+/// The one that says what is logged.
+pub const LOG_VARIABLE: &str = "SKILLROUTE_LOG";
+
 /// Everything an operator can set. Each field is a key of the config file.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -131,7 +138,7 @@ impl Default for Allow {
 }
 
 impl Settings {
-    /// Reads a config file. Relative paths in it start from the file's folder.
+    /// Reads a config file. Relative paths in it start from the file's folder, and `~` is the home folder.
     pub fn read(file: &Path) -> Result<Self> {
         let parsed = document::parse::<Option<Self>>(&document::read_text(file)?).and_then(|settings| {
             let settings = settings.unwrap_or_default();
@@ -165,10 +172,10 @@ impl Settings {
         let certificate = self.remote_executor.iter_mut().flat_map(|remote| &mut remote.ca_certificate);
         let hooks = self.hooks.iter_mut().map(|hook| &mut hook.folder);
         for path in lists.chain(optional).chain(certificate).chain(hooks).chain([&mut self.data, &mut self.cache]) {
-            *path = folder.join(&path);
+            *path = anchored(folder, path);
         }
-        let model = folder.join(&self.model);
-        if model.is_dir() {
+        let model = anchored(folder, self.model.as_ref());
+        if !self.model.is_empty() && model.is_dir() {
             self.model = model.display().to_string();
         }
     }
@@ -208,9 +215,23 @@ impl Settings {
     }
 }
 
-/// The environment variable that sets the admin token.
-pub const ADMIN_TOKEN_VARIABLE: &str = "SKILLROUTE_ADMIN_TOKEN";
-/// The one that holds the token of an executor on a machine of its own.
-pub const EXECUTOR_TOKEN_VARIABLE: &str = "SKILLROUTE_EXECUTOR_TOKEN";
-/// The one that says what is logged.
-pub const LOG_VARIABLE: &str = "SKILLROUTE_LOG";
+fn anchored(folder: &Path, path: &Path) -> PathBuf {
+    let from_home = path.strip_prefix("~").ok().zip(dirs::home_dir()).map(|(rest, home)| home.join(rest));
+    from_home.unwrap_or_else(|| folder.join(path))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn paths_start_from_the_file_or_from_home() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("config.yaml");
+        std::fs::write(&file, "{model: '', data: ~/registry, skills: [skills, ~old]}").unwrap();
+        let settings = Settings::read(&file).unwrap();
+        assert_eq!(settings.data, dirs::home_dir().unwrap().join("registry"));
+        assert_eq!(settings.skills, ["skills", "~old"].map(|name| folder.path().join(name)));
+        assert_eq!(settings.model, "");
+    }
+}
