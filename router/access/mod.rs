@@ -77,7 +77,7 @@ impl Caller {
     pub fn validate(&self) -> Result<()> {
         let mut words = [&self.name].into_iter().chain(&self.team).chain(&self.project);
         let problem = match self.role {
-            _ if words.any(|word| word.trim().is_empty() || word.len() > 128 || word.contains(char::is_control)) => {
+            _ if !words.all(|word| is_name(word)) => {
                 "a token's name, team and project are each 1 to 128 bytes of plain text"
             }
             _ if [Self::operator().name, Self::anonymous().name].contains(&self.name) => "that name is reserved",
@@ -125,7 +125,7 @@ impl Caller {
 
     /// Refuses a caller that does not keep the project. `action` completes "is needed to ...".
     pub fn require_keeper(&self, project: &str, action: &str) -> Result<()> {
-        if project.trim().is_empty() || project.len() > 128 || project.contains(char::is_control) {
+        if !is_name(project) {
             return Err(Code::InvalidRequest.error("a project's name is 1 to 128 bytes of plain text"));
         }
         let needed = format!("an admin token, or a publisher token tied to `{project}`, is needed to {action}");
@@ -149,4 +149,9 @@ impl Caller {
         let granted = || self.team.as_ref().is_some_and(|team| owner.granted_teams.contains(team));
         self.is_inside(owner) || (self.may_browse(owner) && (owner.sharing == Sharing::Public || granted()))
     }
+}
+
+/// Whether a token, a team or a project can be called this.
+fn is_name(text: &str) -> bool {
+    !text.trim().is_empty() && text.len() <= 128 && !text.contains(char::is_control)
 }

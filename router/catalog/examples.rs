@@ -87,9 +87,9 @@ impl Catalog {
     /// Learns labelled requests, in this process alone.
     pub fn teach(&self, examples: &[Case]) -> Result<()> {
         let (snapshot, operator) = (self.snapshot(), Caller::operator());
-        let names = |names: &[String]| names.iter().map(|name| snapshot.skill_name(name).to_owned()).collect();
         let lesson = |case: &Case| {
-            View::of(&snapshot, &operator).lesson(&case.conversation()?, names(&case.expect), names(&case.reject))
+            let (used, wrong) = (snapshot.skill_names(&case.expect), snapshot.skill_names(&case.reject));
+            View::of(&snapshot, &operator).lesson(&case.conversation()?, used, wrong)
         };
         let lessons = examples.par_iter().map(lesson).collect::<Result<Vec<_>>>()?;
         self.edit(|edit| {

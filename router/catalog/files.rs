@@ -83,17 +83,9 @@ impl Files {
             }
             current.insert(name.to_owned(), (loaded.entry.clone(), file.path.clone()));
             if !self.published.get(name).is_some_and(|old| Arc::ptr_eq(&old.0, &loaded.entry) && old.1 == file.path) {
-                let source = Source::File {
-                    file: file.path.clone(),
-                    line: loaded.line,
-                    folder: loaded.folder.as_deref().map(absolute),
-                };
-                changed.push(Listing {
-                    name: name.into(),
-                    source,
-                    stable: Some(loaded.entry.clone()),
-                    candidate: None,
-                });
+                let (line, folder) = (loaded.line, loaded.folder.as_deref().map(absolute));
+                changed
+                    .push(Listing::local(loaded.entry.clone(), Source::File { file: file.path.clone(), line, folder }));
             }
         }
         catalog.edit(|edit| {
@@ -150,17 +142,21 @@ impl Files {
             // However large the folders, looking at them takes a fiftieth of one core at most.
             pause = RESCAN.max(started.elapsed() * 50);
             if behind {
-                let known = catalog.snapshot().warnings();
-                behind =
-                    self.publish(&catalog).inspect_err(|error| tracing::warn!("cannot load an edit: {error}")).is_err();
-                catalog
-                    .snapshot()
-                    .warnings()
-                    .iter()
-                    .filter(|it| !known.contains(it))
-                    .for_each(|it| tracing::warn!("{it}"));
+                behind = self
+                    .republish(&catalog)
+                    .inspect_err(|error| tracing::warn!("cannot load an edit: {error}"))
+                    .is_err();
             }
         }
+    }
+
+    /// [`Self::publish`], logging the warnings that it brings.
+    fn republish(&mut self, catalog: &Catalog) -> Result<()> {
+        let known = BTreeSet::from_iter(catalog.snapshot().warnings());
+        self.publish(catalog)?;
+        let new = catalog.snapshot().warnings().into_iter().filter(|warning| !known.contains(warning));
+        new.for_each(|warning| tracing::warn!("{warning}"));
+        Ok(())
     }
 }
 

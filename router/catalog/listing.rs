@@ -34,8 +34,9 @@ pub enum Source {
 
 impl Listing {
     /// A skill that belongs to this process.
-    pub fn local(entry: Entry, source: Source) -> Self {
-        Self { name: entry.name().into(), source, stable: Some(Arc::new(entry)), candidate: None }
+    pub fn local(entry: impl Into<Arc<Entry>>, source: Source) -> Self {
+        let entry = entry.into();
+        Self { name: entry.name().into(), source, stable: Some(entry), candidate: None }
     }
 
     /// A registered skill, with the entries that `find` has for its name and its current versions.

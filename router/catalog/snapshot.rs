@@ -18,6 +18,9 @@ use crate::skill::Permissions;
 use crate::store::registration::{Registration, State};
 use crate::store::{Lesson, LocalGrant, ToolDefinition};
 
+/// How many names on each side of an unknown one are searched for what was meant. It keeps the error cheap in any catalog.
+const HINT_REACH: usize = 1000;
+
 pub(super) type Shelf = imbl::OrdMap<String, Arc<Listing>>;
 
 /// An immutable catalog. Its maps are persistent, so the next snapshot costs only what changed.
@@ -154,6 +157,10 @@ impl Snapshot {
         self.name_by_tool.get(name).filter(|_| self.listing(name).is_none()).map_or(name, String::as_str)
     }
 
+    pub fn skill_names(&self, names: &[String]) -> Vec<String> {
+        names.iter().map(|name| self.skill_name(name).to_owned()).collect()
+    }
+
     pub fn entry(&self, id: Id) -> Option<&Arc<Entry>> {
         self.by_id.get(&id)
     }
@@ -214,7 +221,11 @@ impl Snapshot {
 
     /// The same error for a skill that is hidden and for one that does not exist.
     pub fn not_found(&self, caller: &Caller, name: &str) -> Error {
-        let others = self.listings().filter(|other| other.name != name && self.shows(caller, other));
+        let around = [&self.local, &self.registered].into_iter().flat_map(|shelf| {
+            let (before, after) = (shelf.range(..name.to_owned()).rev(), shelf.range(name.to_owned()..));
+            before.take(HINT_REACH).chain(after.take(HINT_REACH))
+        });
+        let others = around.map(|(_, other)| other).filter(|other| other.name != name && self.shows(caller, other));
         let nearest = crate::document::nearest(name, others.map(|other| other.name.as_str()));
         let hint = nearest.map(|nearest| format!("; did you mean `{nearest}`?")).unwrap_or_default();
         Code::SkillNotFound.error(format!("there is no skill `{name}`{hint}"))

@@ -82,7 +82,7 @@ impl Bench<'_> {
         let delivered =
             route(&request).or_else(|it| if it.code == Code::BudgetTooSmall { route(&roomy) } else { Err(it) })?;
         let ranked = route(&RouteRequest { min_score: Some(0.0), ..roomy })?.skills;
-        let names = |names: &[String]| names.iter().map(|name| self.snapshot.skill_name(name).to_owned()).collect();
+        let names = |names: &[String]| self.snapshot.skill_names(names);
         Ok(Trial {
             case: Case {
                 expect: names(&case.expect),
@@ -117,12 +117,8 @@ impl Trial {
 
     /// Whether the router got it right: an expected skill first and the others delivered, or no pick where none fits.
     pub fn passed(&self) -> bool {
-        match &self.first {
-            Some(first) => {
-                self.case.expects(first) && self.case.expect.iter().all(|name| self.delivered.contains(name))
-            }
-            None => self.case.expect.iter().all(|name| self.delivered.contains(name)),
-        }
+        self.first.as_ref().is_none_or(|first| self.case.expects(first))
+            && self.case.expect.iter().all(|name| self.delivered.contains(name))
     }
 
     /// The share of the expected skills among the first `k` ranked, if any is expected.

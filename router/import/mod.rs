@@ -145,7 +145,7 @@ impl Import {
 fn unmet<'a>(skill: &Skill, find: impl Fn(&str) -> Option<&'a Skill>) -> Vec<String> {
     let dependencies = skill.dependencies.iter().filter_map(|(name, range)| match find(name) {
         None => Some(format!("its dependency `{name}` is not among these skills")),
-        Some(other) if range.comparators.is_empty() || range.matches(&other.version) => None,
+        Some(other) if crate::skill::in_range(&other.version, range) => None,
         Some(other) => Some(format!("it depends on `{name}` {range}, and version {} is here", other.version)),
     });
     let fallback = skill.fallback.iter().filter(|name| find(name).is_none());

@@ -1,6 +1,7 @@
 //! Reading the catalog: a page of skills, one skill, a version, and what changed between two.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use semver::Version;
 use serde::{Deserialize, Serialize};
@@ -143,7 +144,7 @@ fn awaiting_approval<'a>(snapshot: &Snapshot, caller: &Caller, listing: &'a List
         return definition.changed.as_ref().map(|changed| &changed.version);
     }
     let nothing = Permissions::default();
-    let waits = |entry: &&std::sync::Arc<Entry>| match snapshot.grants(listing, entry) {
+    let waits = |entry: &&Arc<Entry>| match snapshot.grants(listing, entry) {
         Some(grants) => listing.registration().is_none() && grants == nothing && entry.skill.permissions != nothing,
         None => true,
     };
@@ -151,6 +152,7 @@ fn awaiting_approval<'a>(snapshot: &Snapshot, caller: &Caller, listing: &'a List
 }
 
 impl PageQuery {
+    /// `search` must be in lower case.
     fn matches(&self, snapshot: &Snapshot, caller: &Caller, listing: &Listing) -> bool {
         let skill = listing.principal().map(|entry| &entry.skill);
         let team =
@@ -158,7 +160,7 @@ impl PageQuery {
         let tagged = |tag: &String| skill.is_some_and(|it| it.tags.iter().any(|own| own.eq_ignore_ascii_case(tag)));
         let holds = |text: &String| {
             let said = skill.into_iter().flat_map(|skill| skill.title.iter().chain([&skill.description]));
-            said.chain([&listing.name]).any(|own| own.to_lowercase().contains(&text.to_lowercase()))
+            said.chain([&listing.name]).any(|own| own.to_lowercase().contains(text))
         };
         self.state.is_none_or(|state| state == listing.state())
             && self.team.as_ref().is_none_or(|wanted| team == Some(wanted))
@@ -171,18 +173,22 @@ impl PageQuery {
 impl Registry {
     pub fn list(&self, caller: &Caller, query: &PageQuery) -> Page {
         let snapshot = self.snapshot();
+        let query = PageQuery { search: query.search.as_deref().map(str::to_lowercase), ..query.clone() };
         let after = query.after.as_deref().unwrap_or_default();
-        let mut awaiting = Vec::new();
-        let listings: Box<dyn Iterator<Item = _>> = if query.awaiting_approval && caller.is_admin() {
-            awaiting.extend(snapshot.listings().cloned().chain(definitions::changed_elsewhere(&snapshot)));
-            awaiting.sort_by(|a, b| a.name.cmp(&b.name));
-            Box::new(awaiting.iter().filter(|listing| listing.name.as_str() > after))
+        let wanted =
+            |listing: &Arc<Listing>| query.matches(&snapshot, caller, listing) && snapshot.shows(caller, listing);
+        let here = snapshot.listings_after(after).filter(|listing| wanted(listing)).cloned();
+        let mut found: Box<dyn Iterator<Item = _>> = if query.awaiting_approval && caller.is_admin() {
+            let elsewhere =
+                definitions::changed_elsewhere(&snapshot).filter(|it| it.name.as_str() > after && wanted(it));
+            let mut all: Vec<_> = here.chain(elsewhere).collect();
+            all.sort_by(|a, b| a.name.cmp(&b.name));
+            Box::new(all.into_iter())
         } else {
-            Box::new(snapshot.listings_after(after))
+            Box::new(here)
         };
-        let mut found = listings.filter(|it| query.matches(&snapshot, caller, it) && snapshot.shows(caller, it));
         let page = found.by_ref().take(query.limit.unwrap_or(100).clamp(1, 1000));
-        let skills: Vec<_> = page.map(|listing| SkillSummary::of(&snapshot, caller, listing, None)).collect();
+        let skills: Vec<_> = page.map(|listing| SkillSummary::of(&snapshot, caller, &listing, None)).collect();
         Page { next: found.next().and(skills.last()).map(|last| last.name.clone()), skills }
     }
 

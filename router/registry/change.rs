@@ -1,13 +1,11 @@
 //! Changes to a skill that is registered: its state, its canary, a rollback, and who may have it.
 
-use std::collections::BTreeSet;
-
 use semver::Version;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::replay::{Replay, refuse_regressions};
-use super::{Registry, SkillSummary, dependencies, owned, record, submit};
+use super::{Registry, SkillSummary, dependencies, owned, plan, record};
 use crate::access::{Caller, Sharing};
 use crate::catalog::{blocking, overlap};
 use crate::error::{Code, Result};
@@ -75,7 +73,7 @@ impl Action {
                 let opened = owner.sharing == Sharing::Private && !grant.is_empty();
                 owner.sharing = sharing.unwrap_or(if opened { Sharing::Shared } else { owner.sharing });
                 let teams = owner.granted_teams.iter().chain(grant).filter(|team| !revoke.contains(team));
-                owner.granted_teams = teams.cloned().collect::<BTreeSet<_>>();
+                owner.granted_teams = teams.cloned().collect();
                 Ok(())
             }
         }
@@ -106,7 +104,7 @@ impl Registry {
         action.apply(&mut next)?;
         let promoted =
             next.stable.as_ref().filter(|_| next.stable != before.stable || (widens && next.withdrawn.is_none()));
-        let released = next.released().filter(|version| before.released().all(|old| old != *version)).last();
+        let released = next.released().filter(|version| !before.releases(version)).last();
         let entry = listing.entries().find(|entry| Some(entry.version()) == promoted.or(released));
         let Some(entry) = entry.cloned() else { return Ok(Vec::new()) };
         self.replay(caller, self.regression_sets().await?, next, entry).await
@@ -129,13 +127,13 @@ impl Registry {
         let widened = before.ownership.sharing == Sharing::Private && next.ownership.sharing != Sharing::Private;
         let emerges = widened || matches!(before.state(), State::Draft | State::Delisted);
         let forced = confirm && matches!(action, Action::RollBack(_));
-        for version in next.released().filter(|it| !forced && (widened || before.released().all(|old| old != *it))) {
+        for version in next.released().filter(|it| !forced && (widened || !before.releases(it))) {
             let skill = self.release(&next.name, version).await?.skill;
             dependencies::resolve(&snapshot, caller, &skill, next.ownership.sharing)?;
             if emerges && !confirm {
                 let (snapshot, caller) = (snapshot.clone(), caller.clone());
                 let check = move || {
-                    submit::refuse_conflicts(&skill, &overlap::conflicts(&snapshot, &caller, &skill, None)?, false)
+                    plan::refuse_conflicts(&skill, &overlap::conflicts(&snapshot, &caller, &skill, None)?, false)
                 };
                 blocking(check).await?;
             }

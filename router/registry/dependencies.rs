@@ -7,7 +7,7 @@ use semver::Version;
 use crate::access::{Caller, Sharing};
 use crate::catalog::{Listing, Snapshot};
 use crate::error::{Code, Error, Result};
-use crate::skill::Skill;
+use crate::skill::{Skill, in_range, invalid};
 use crate::store::registration::{Registration, State};
 
 /// The version that each dependency has now. Each must be published, in range and usable by the caller, with no cycle.
@@ -38,7 +38,7 @@ pub(super) fn resolve(
         published(snapshot, caller, fallback).map_err(|message| refusal("fallback", message))?;
     }
     let resolved = skill.dependencies.iter().map(|(name, range)| match published(snapshot, caller, name) {
-        Ok(version) if range.matches(version) || range.comparators.is_empty() => Ok((name.clone(), version.clone())),
+        Ok(version) if in_range(version, range) => Ok((name.clone(), version.clone())),
         Ok(version) => Err(refusal("dependencies", format!("`{name}` is at {version}, which is not in `{range}`"))),
         Err(message) => Err(refusal("dependencies", message)),
     });
@@ -81,9 +81,7 @@ pub(super) fn keep_dependents(snapshot: &Snapshot, caller: &Caller, next: &Regis
     let name = &next.name;
     let Some(before) = snapshot.registered(name).and_then(|listing| listing.registration()) else { return Ok(()) };
     let serves = |registration: &Registration, dependent: &Listing, skill: &Skill| {
-        let fits = |version| {
-            skill.dependencies.get(name).is_none_or(|range| range.comparators.is_empty() || range.matches(version))
-        };
+        let fits = |version| skill.dependencies.get(name).is_none_or(|range| in_range(version, range));
         let owner = dependent.registration().and_then(|it| it.ownership.team.clone());
         let reachable = owner.is_none_or(|team| Caller::publisher_of(team).may_use(&registration.ownership));
         registration.withdrawn.is_none()
@@ -112,5 +110,5 @@ pub(super) fn keep_dependents(snapshot: &Snapshot, caller: &Caller, next: &Regis
 }
 
 fn refusal(field: &str, message: String) -> Error {
-    Code::InvalidSkill.error(format!("{field}: {message}")).with("step", "dependencies").with("field", field)
+    invalid(field, message).with("step", "dependencies")
 }

@@ -12,6 +12,7 @@ mod dependencies;
 mod format;
 mod guard;
 mod lifecycle;
+mod plan;
 mod replay;
 mod submit;
 mod takeover;

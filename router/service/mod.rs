@@ -17,7 +17,7 @@ use self::folder::DataFolder;
 use self::workers::Workers;
 use crate::access::token::{self, Token};
 use crate::access::{Caller, Role};
-use crate::catalog::{Catalog, Files, Replica, blocking};
+use crate::catalog::{Catalog, Replica, blocking};
 use crate::error::{Code, Result};
 use crate::eval::Evals;
 use crate::hooks::{Hook, Hooks};
@@ -242,6 +242,6 @@ impl Drop for Waiting<'_> {
 fn watched_catalog(settings: Arc<Settings>, engine: Option<Engine>) -> Result<Arc<Catalog>> {
     let (catalog, files) = Catalog::with_files(settings, engine)?;
     let catalog = Arc::new(catalog);
-    Files::watch(files, &catalog);
+    files.watch(&catalog);
     Ok(catalog)
 }

@@ -137,6 +137,11 @@ pub struct Permissions {
     pub env_vars: BTreeSet<String>,
 }
 
+/// Whether a dependency accepts a version. One with no range accepts a pre-release too, which `*` does not.
+pub(crate) fn in_range(version: &Version, range: &VersionReq) -> bool {
+    range.comparators.is_empty() || range.matches(version)
+}
+
 /// A fault in one field of a skill, found by the registry's format step.
 pub(crate) fn invalid(field: &str, cause: impl std::fmt::Display) -> Error {
     Code::InvalidSkill.error(format!("`{field}`: {cause}")).with("step", "format").with("field", field)

@@ -61,3 +61,30 @@ fn depth(value: &Value) -> usize {
         _ => 0,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::skill::manifest;
+
+    #[test]
+    fn the_order_of_keys_is_kept_and_makes_no_difference() {
+        let [one, other] = [json!({"b": 1, "a": 2}), json!({"a": 2, "b": 1})].map(Packed::from);
+        assert_eq!(one, other);
+        assert_ne!(one, json!({"a": 1, "b": 2}).into());
+        assert_eq!(one.unpack().to_string(), r#"{"b":1,"a":2}"#);
+    }
+
+    #[test]
+    fn a_schema_that_is_too_deep_is_refused() {
+        let read = |levels| {
+            let parameters =
+                json!({"type": "object", "default": (1..levels).fold(json!(1), |inner, _| json!([inner]))});
+            manifest::from_value(json!({"name": "a", "description": "b", "parameters": parameters}))
+        };
+        assert_eq!(depth(&read(MAX_DEPTH).unwrap().0.parameters.unpack()), MAX_DEPTH);
+        assert_eq!(read(MAX_DEPTH + 1).unwrap_err().details["field"], "parameters");
+    }
+}

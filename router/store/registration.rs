@@ -135,6 +135,10 @@ impl Registration {
         self.stable.iter().chain(on_its_way.map(|it| &it.version)).filter(|_| self.withdrawn.is_none())
     }
 
+    pub fn releases(&self, version: &Version) -> bool {
+        self.released().any(|released| released == version)
+    }
+
     /// The stable version and then the candidate: the versions that a snapshot holds.
     pub fn current_versions(&self) -> [Option<&Version>; 2] {
         [self.stable.as_ref(), self.candidate.as_ref().map(|candidate| &candidate.version)]

@@ -77,6 +77,9 @@ impl Ledger {
 }
 
 impl History {
+    /// Of a skill with no figures.
+    pub const IDLE: &Self = &Self { days: BTreeMap::new(), versions: BTreeMap::new() };
+
     pub fn over(&self, period: &Period) -> Counts {
         self.days.range(period.clone()).map(|(_, counts)| counts).sum()
     }

@@ -88,10 +88,10 @@ impl Review {
         };
         names.sort();
         names.dedup();
-        // Rows are large, so only those that are shown are kept.
         names.sort_by_cached_key(|name| {
-            let ReportRow { findings, figures, .. } = self.row(name, period);
-            Reverse((!findings.is_empty(), figures.used, figures.offered))
+            let subject = self.subject(name);
+            let counts = subject.history.over(period);
+            Reverse((!subject.findings(period).is_empty(), counts.used(), counts.offered))
         });
         let skills = names.iter().take(query.limit()).map(|name| self.row(name, period)).collect();
         let catalog = ledger.catalog.over(period);
@@ -99,23 +99,26 @@ impl Review {
         Report { from: *period.start(), to: *period.end(), routes, empty_routes, total: names.len(), skills }
     }
 
-    pub fn row(&self, name: &str, period: &Period) -> ReportRow {
-        let (listing, idle) = (self.snapshot.listing(name), History::default());
-        let updated_at = listing.and_then(|listing| updated_at(listing));
-        let subject = Subject {
-            history: self.ledger.skills.get(name).unwrap_or(&idle),
+    fn subject(&self, name: &str) -> Subject<'_> {
+        let listing = self.snapshot.listing(name);
+        Subject {
+            history: self.ledger.skills.get(name).unwrap_or(History::IDLE),
             catalog: &self.ledger.catalog,
             today: self.today,
-            updated: updated_at.map(day_of),
+            updated: listing.and_then(|listing| updated_at(listing)).map(day_of),
             in_service: listing.is_some_and(|listing| listing.state() == State::Published),
             use_is_reported: self.use_is_reported,
-        };
+        }
+    }
+
+    pub fn row(&self, name: &str, period: &Period) -> ReportRow {
+        let (listing, subject) = (self.snapshot.listing(name), self.subject(name));
         ReportRow {
             name: name.into(),
             version: listing.and_then(|listing| listing.principal()).map(|entry| entry.version().clone()),
             team: listing.and_then(|listing| listing.registration()?.ownership.team.clone()),
             figures: Figures::of(&subject.history.over(period), &subject.catalog.over(period)),
-            updated_at,
+            updated_at: listing.and_then(|listing| updated_at(listing)),
             days_since_update: subject.updated.map(|day| (self.today - day).get_days().max(0)),
             findings: subject.findings(period),
         }

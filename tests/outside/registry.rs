@@ -50,6 +50,17 @@ fn versions_never_change() {
 }
 
 #[test]
+fn the_deepest_manifest_is_read_back() {
+    let site = Site::new();
+    let mut server = site.serve(&["--model", "none"]);
+    // With the manifest's own two levels, this is as deep as JSON is read.
+    let nested = (0..125).fold(json!(1), |inner, _| json!([inner]));
+    server.register(with(skill("weather"), json!({"mcp": {"_meta": nested}})));
+    server.terminate();
+    assert!(site.serve(&["--model", "none"]).is_offered("weather"));
+}
+
+#[test]
 fn a_duplicate_needs_confirming_and_a_neighbour_needs_a_boundary() {
     let site = Site::new();
     let server = site.write("config.yaml", "overlap: {boundary: 0.5, confirm: 0.97}").serve(&[]);
