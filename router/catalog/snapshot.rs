@@ -3,6 +3,7 @@
 use std::ops::Bound;
 use std::sync::Arc;
 
+use semver::Version;
 use skillroute_index::{Id, Index, Weights};
 
 use super::toolset::Toolsets;
@@ -14,8 +15,11 @@ use crate::import::Problem;
 use crate::settings::Settings;
 use crate::settings::rules::{Condition, Rules};
 use crate::skill::Permissions;
-use crate::store::registration::State;
+use crate::store::registration::{Registration, State};
 use crate::store::{Lesson, LocalGrant, ToolDefinition};
+
+/// How many names on each side of an unknown one are searched for what was meant. It keeps the error cheap in any catalog.
+const HINT_REACH: usize = 1000;
 
 pub(super) type Shelf = imbl::OrdMap<String, Arc<Listing>>;
 
@@ -48,7 +52,9 @@ pub struct Snapshot {
     /// Only the tool names that differ from their skill's name.
     pub(super) name_by_tool: imbl::HashMap<String, String>,
     /// Names under which something is indexed that not every caller gets. While there are none, a route needs no filter.
-    pub(super) guarded: imbl::HashSet<String>,
+    pub(super) guarded: imbl::OrdSet<String>,
+    /// The names of the listings that need other skills.
+    pub(super) dependent: imbl::OrdSet<String>,
 }
 
 impl Snapshot {
@@ -72,6 +78,7 @@ impl Snapshot {
             id_by_serial: Default::default(),
             name_by_tool: Default::default(),
             guarded: Default::default(),
+            dependent: Default::default(),
         }
     }
 
@@ -87,6 +94,11 @@ impl Snapshot {
     /// The registry's skill of this name, even if a local one hides it.
     pub fn registered(&self, name: &str) -> Option<&Arc<Listing>> {
         self.registered.get(name)
+    }
+
+    /// A registered version, if it is the stable one or the candidate.
+    pub fn held(&self, name: &str, version: &Version) -> Option<&Arc<Entry>> {
+        self.registered(name)?.entries().find(|entry| entry.version() == version)
     }
 
     pub fn has_registered_skills(&self) -> bool {
@@ -108,6 +120,16 @@ impl Snapshot {
             registered.next_if(|(name, _)| *name < next_local).or_else(|| local.next())
         })
         .map(|(_, listing)| listing)
+    }
+
+    /// The registered skills in service that are not public, are delisted or have a candidate, in order of name.
+    pub fn restricted(&self) -> impl Iterator<Item = &Registration> {
+        self.guarded.iter().filter_map(|name| self.listing(name)?.registration())
+    }
+
+    /// The listings that depend on other skills or fall back to them, in order of name.
+    pub fn dependents(&self) -> impl Iterator<Item = &Arc<Listing>> {
+        self.dependent.iter().filter_map(|name| self.listing(name))
     }
 
     /// What an operator should know: bad files, names that two sources hold, and rules that do not apply.
@@ -133,6 +155,10 @@ impl Snapshot {
     /// The skill's own name, for that or for the tool name that providers were sent.
     pub fn skill_name<'a>(&'a self, name: &'a str) -> &'a str {
         self.name_by_tool.get(name).filter(|_| self.listing(name).is_none()).map_or(name, String::as_str)
+    }
+
+    pub fn skill_names(&self, names: &[String]) -> Vec<String> {
+        names.iter().map(|name| self.skill_name(name).to_owned()).collect()
     }
 
     pub fn entry(&self, id: Id) -> Option<&Arc<Entry>> {
@@ -195,7 +221,11 @@ impl Snapshot {
 
     /// The same error for a skill that is hidden and for one that does not exist.
     pub fn not_found(&self, caller: &Caller, name: &str) -> Error {
-        let others = self.listings().filter(|other| other.name != name && self.shows(caller, other));
+        let around = [&self.local, &self.registered].into_iter().flat_map(|shelf| {
+            let (before, after) = (shelf.range(..name.to_owned()).rev(), shelf.range(name.to_owned()..));
+            before.take(HINT_REACH).chain(after.take(HINT_REACH))
+        });
+        let others = around.map(|(_, other)| other).filter(|other| other.name != name && self.shows(caller, other));
         let nearest = crate::document::nearest(name, others.map(|other| other.name.as_str()));
         let hint = nearest.map(|nearest| format!("; did you mean `{nearest}`?")).unwrap_or_default();
         Code::SkillNotFound.error(format!("there is no skill `{name}`{hint}"))

@@ -89,6 +89,15 @@ pub struct Import {
 
 /// Reads files, and folders downwards, on all cores. It fails only if a path does not exist.
 pub fn read(paths: &[PathBuf]) -> Result<Import> {
+    read_each(paths).map(Import::merge)
+}
+
+/// [`read`], for skills that join a registry, where what they depend on may be already.
+pub fn read_for_registry(paths: &[PathBuf]) -> Result<Import> {
+    read_each(paths).map(Import::join)
+}
+
+fn read_each(paths: &[PathBuf]) -> Result<Vec<Import>> {
     let (mut queue, mut seen) = (Vec::new(), HashSet::new());
     for path in paths {
         for file in files(path)? {
@@ -97,14 +106,23 @@ pub fn read(paths: &[PathBuf]) -> Result<Import> {
             }
         }
     }
-    let parts: Vec<_> = queue.par_iter().map(|(named, file)| read_file(file, *named)).collect();
-    Ok(Import::merge(parts))
+    Ok(queue.par_iter().map(|(named, file)| read_file(file, *named)).collect())
 }
 
 impl Import {
     /// Joins the files of one catalog. Of two skills with one name the first stays. A dependency or fallback that is
     /// not among them is a warning.
     pub fn merge(parts: impl IntoIterator<Item = Import>) -> Import {
+        let mut all = Import::join(parts);
+        let by_name: HashMap<_, _> = all.skills.iter().map(|found| (found.skill.name.as_str(), &found.skill)).collect();
+        for found in &all.skills {
+            let unmet = unmet(&found.skill, |name| by_name.get(name).copied());
+            all.problems.extend(unmet.into_iter().map(|message| found.problem(Severity::Warning, message)));
+        }
+        all
+    }
+
+    fn join(parts: impl IntoIterator<Item = Import>) -> Import {
         let mut all = Import::default();
         let mut places: HashMap<String, usize> = HashMap::new();
         for part in parts {
@@ -120,10 +138,6 @@ impl Import {
                 }
             }
         }
-        for found in &all.skills {
-            let unmet = unmet(&found.skill, |name| places.get(name).map(|&at| &all.skills[at].skill));
-            all.problems.extend(unmet.into_iter().map(|message| found.problem(Severity::Warning, message)));
-        }
         all
     }
 }
@@ -131,7 +145,7 @@ impl Import {
 fn unmet<'a>(skill: &Skill, find: impl Fn(&str) -> Option<&'a Skill>) -> Vec<String> {
     let dependencies = skill.dependencies.iter().filter_map(|(name, range)| match find(name) {
         None => Some(format!("its dependency `{name}` is not among these skills")),
-        Some(other) if range.comparators.is_empty() || range.matches(&other.version) => None,
+        Some(other) if crate::skill::in_range(&other.version, range) => None,
         Some(other) => Some(format!("it depends on `{name}` {range}, and version {} is here", other.version)),
     });
     let fallback = skill.fallback.iter().filter(|name| find(name).is_none());

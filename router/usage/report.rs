@@ -1,7 +1,6 @@
 //! One row for each skill: its figures over some days, and what is off in them.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -78,8 +77,8 @@ impl Usage {
 impl Review {
     fn report(&self, caller: &Caller, query: &UsageQuery, period: &Period) -> Report {
         let Self { ledger, snapshot, .. } = self;
-        let names: BTreeSet<&str> = match &query.skill {
-            Some(name) => [snapshot.skill_name(name)].into(),
+        let mut names = match &query.skill {
+            Some(name) => vec![snapshot.skill_name(name)],
             None => {
                 let serving = snapshot.listings().filter(|it| it.state() == State::Published).map(|it| &it.name);
                 let active = ledger.skills.iter().filter(|(_, it)| it.days.range(period.clone()).next().is_some());
@@ -87,31 +86,39 @@ impl Review {
                 names.filter(|name| may_read(snapshot, caller, name)).collect()
             }
         };
-        let mut skills: Vec<_> = names.iter().map(|name| self.row(name, period)).collect();
-        skills.sort_by_key(|row| Reverse((!row.findings.is_empty(), row.figures.used, row.figures.offered)));
-        skills.truncate(query.limit());
+        names.sort();
+        names.dedup();
+        names.sort_by_cached_key(|name| {
+            let subject = self.subject(name);
+            let counts = subject.history.over(period);
+            Reverse((!subject.findings(period).is_empty(), counts.used(), counts.offered))
+        });
+        let skills = names.iter().take(query.limit()).map(|name| self.row(name, period)).collect();
         let catalog = ledger.catalog.over(period);
         let (routes, empty_routes) = (catalog.routes, catalog.empty_routes);
         Report { from: *period.start(), to: *period.end(), routes, empty_routes, total: names.len(), skills }
     }
 
-    pub fn row(&self, name: &str, period: &Period) -> ReportRow {
-        let (listing, idle) = (self.snapshot.listing(name), History::default());
-        let updated_at = listing.and_then(|listing| updated_at(listing));
-        let subject = Subject {
-            history: self.ledger.skills.get(name).unwrap_or(&idle),
+    fn subject(&self, name: &str) -> Subject<'_> {
+        let listing = self.snapshot.listing(name);
+        Subject {
+            history: self.ledger.skills.get(name).unwrap_or(History::IDLE),
             catalog: &self.ledger.catalog,
             today: self.today,
-            updated: updated_at.map(day_of),
+            updated: listing.and_then(|listing| updated_at(listing)).map(day_of),
             in_service: listing.is_some_and(|listing| listing.state() == State::Published),
             use_is_reported: self.use_is_reported,
-        };
+        }
+    }
+
+    pub fn row(&self, name: &str, period: &Period) -> ReportRow {
+        let (listing, subject) = (self.snapshot.listing(name), self.subject(name));
         ReportRow {
             name: name.into(),
             version: listing.and_then(|listing| listing.principal()).map(|entry| entry.version().clone()),
             team: listing.and_then(|listing| listing.registration()?.ownership.team.clone()),
             figures: Figures::of(&subject.history.over(period), &subject.catalog.over(period)),
-            updated_at,
+            updated_at: listing.and_then(|listing| updated_at(listing)),
             days_since_update: subject.updated.map(|day| (self.today - day).get_days().max(0)),
             findings: subject.findings(period),
         }
