@@ -67,6 +67,19 @@ impl Index {
         &self.engine
     }
 
+    /// What [`Writer::apply_with`] would make of this index. No writer gets to know of it.
+    pub fn edited(&self, edit: Edit, more: impl Iterator<Item = Document>) -> Result<(Self, Vec<Id>)> {
+        let mut next = self.clone();
+        edit.remove.into_iter().for_each(|id| next.remove(id));
+        let learned: std::collections::BTreeMap<u64, Example> =
+            edit.learn.into_iter().map(|example| (example.id, example)).collect();
+        edit.forget.iter().chain(learned.keys()).for_each(|&id| next.forget(Source::Example(id)));
+        let (ids, mut examples) = next.insert(edit.insert.into_iter().chain(more))?;
+        examples.extend(learned.into_iter().map(|(id, example)| (Source::Example(id), example)));
+        next.learn(examples)?;
+        Ok((next, ids))
+    }
+
     fn remove(&mut self, id: Id) {
         if let Some(entry) = self.entries.remove(id) {
             self.ids.retain(entry.name.to_lowercase(), |&other| other != id);
@@ -83,10 +96,14 @@ impl Index {
     }
 
     /// Returns the documents' ids, and their own examples.
-    fn insert(&mut self, documents: &[Document]) -> Result<(Vec<Id>, Examples)> {
-        let ids = take_keys(&mut self.next_id, documents.len())?;
-        let (mut entries, mut examples) = (Vec::with_capacity(ids.len()), Vec::new());
-        for (documents, ids) in documents.chunks(BATCH).zip(ids.chunks(BATCH)) {
+    fn insert(&mut self, mut documents: impl Iterator<Item = Document>) -> Result<(Vec<Id>, Examples)> {
+        let (first, mut entries, mut examples) = (self.next_id, Vec::new(), Vec::new());
+        loop {
+            let documents: Vec<_> = documents.by_ref().take(BATCH).collect();
+            if documents.is_empty() {
+                break;
+            }
+            let ids = &take_keys(&mut self.next_id, documents.len())?;
             let drafts: Vec<Draft> = documents.par_iter().map(Draft::new).collect();
             let jobs: Vec<Vec<_>> = drafts.iter().map(|draft| draft.own_jobs().collect()).collect();
             let mut embeddings = self.engine.embed(&jobs.concat())?.into_iter();
@@ -95,7 +112,7 @@ impl Index {
             entries.par_extend(
                 (&drafts, ids, embeddings).into_par_iter().map(|(draft, &id, own)| Arc::new(draft.finish(id, own))),
             );
-            for ((draft, document), &id) in drafts.iter().zip(documents).zip(ids) {
+            for ((draft, document), &id) in drafts.iter().zip(&documents).zip(ids) {
                 self.ids.add(document.name.to_lowercase(), id, |_| true);
                 let example =
                     |text: &str| Example { text: text.into(), used: vec![document.name.clone()], ..Example::default() };
@@ -103,7 +120,7 @@ impl Index {
             }
         }
         self.entries.insert(entries)?;
-        Ok((ids, examples))
+        Ok(((first..self.next_id).collect(), examples))
     }
 
     fn learn(&mut self, mut examples: Examples) -> Result<()> {
@@ -152,15 +169,12 @@ impl Writer {
 
     /// Returns the next snapshot and the ids of `edit.insert`, or changes nothing. The cost follows the size of the edit.
     pub fn apply(&mut self, edit: Edit) -> Result<(Index, Vec<Id>)> {
-        let mut next = self.index.clone();
-        edit.remove.into_iter().for_each(|id| next.remove(id));
-        let learned: std::collections::BTreeMap<u64, Example> =
-            edit.learn.into_iter().map(|example| (example.id, example)).collect();
-        edit.forget.iter().chain(learned.keys()).for_each(|&id| next.forget(Source::Example(id)));
-        let (ids, mut examples) = next.insert(&edit.insert)?;
-        drop(edit.insert);
-        examples.extend(learned.into_iter().map(|(id, example)| (Source::Example(id), example)));
-        next.learn(examples)?;
+        self.apply_with(edit, std::iter::empty())
+    }
+
+    /// [`Self::apply`], also inserting `more`, of which only a batch is held at a time.
+    pub fn apply_with(&mut self, edit: Edit, more: impl Iterator<Item = Document>) -> Result<(Index, Vec<Id>)> {
+        let (mut next, ids) = self.index.edited(edit, more)?;
         self.compactors.0.advance(&mut next.entries);
         self.compactors.1.advance(&mut next.lessons);
         self.index = next.clone();

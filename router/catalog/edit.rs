@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use rayon::prelude::*;
-use skillroute_index::{Example, Id, Writer};
+use skillroute_index::{Document, Edit as Change, Example, Id, Index, Writer};
 
 use super::{Entry, Listing, Snapshot, document};
 use crate::error::Result;
@@ -88,30 +87,34 @@ impl Edit {
     }
 
     /// Applies the edit to the index. On failure, neither has changed.
-    pub(super) fn commit(mut self, writer: &mut Writer) -> Result<Snapshot> {
-        let remove = self.unlist();
-        let learn = self.taught.iter().filter_map(|id| self.next.lessons.get(id));
-        let learn = learn.filter(|lesson| !lesson.inline).map(|lesson| example(lesson));
-        let change = skillroute_index::Edit {
-            remove,
-            learn: learn.collect(),
-            forget: std::mem::take(&mut self.forgotten),
-            ..Default::default()
-        };
-        self.index(writer, change)?;
-        Ok(self.next)
+    pub(super) fn commit(self, writer: &mut Writer) -> Result<Snapshot> {
+        self.finish(|change, arrivals| writer.apply_with(change, arrivals))
     }
 
-    /// The snapshot that `listing` would make. The writer is left holding what it held.
-    pub(super) fn rehearse(mut self, listing: Listing, writer: &mut Writer) -> Result<Snapshot> {
-        let name = listing.name.clone();
-        self.put(listing);
-        self.unlist();
-        let inserted = self.index(writer, Default::default())?;
-        writer.apply(skillroute_index::Edit { remove: inserted, ..Default::default() })?;
-        // What was unlisted is still in this index, and only a filter keeps it out of sight.
-        self.next.guarded.insert(name);
-        Ok(self.next)
+    /// The next snapshot, with the index that `apply` makes of a change and the documents that arrived.
+    fn finish(
+        mut self,
+        apply: impl FnOnce(Change, &mut dyn Iterator<Item = Document>) -> skillroute_index::Result<(Index, Vec<Id>)>,
+    ) -> Result<Snapshot> {
+        let remove = self.unlist();
+        let Self { mut next, moved, taught, forgotten: forget } = self;
+        let learn = taught.iter().filter_map(|id| next.lessons.get(id)).filter(|lesson| !lesson.inline);
+        let learn: Vec<_> = learn.map(|lesson| example(lesson)).collect();
+        let arrived: Vec<_> = moved.into_values().filter(|(_, holders)| *holders > 0).map(|(entry, _)| entry).collect();
+        if arrived.is_empty() && remove.is_empty() && learn.is_empty() && forget.is_empty() {
+            return Ok(next);
+        }
+        let change = Change { remove, learn, forget, insert: Vec::new() };
+        let (index, ids) = apply(change, &mut arrived.iter().map(|entry| document(&entry.skill)))?;
+        next.index = index;
+        for (entry, id) in arrived.into_iter().zip(ids) {
+            next.id_by_serial.insert(entry.serial, id);
+            if entry.tool_name != entry.name() {
+                next.name_by_tool.insert(entry.tool_name.clone(), entry.name().into());
+            }
+            next.by_id.insert(id, entry);
+        }
+        Ok(next)
     }
 
     /// Drops the entries that no listing holds any longer, and returns their ids.
@@ -125,35 +128,14 @@ impl Edit {
         }
         ids
     }
-
-    /// Applies `change` along with the entries that arrived, and returns their ids.
-    fn index(&mut self, writer: &mut Writer, mut change: skillroute_index::Edit) -> Result<Vec<Id>> {
-        let next = &mut self.next;
-        let moved = std::mem::take(&mut self.moved).into_values();
-        let arrived: Vec<_> = moved.filter(|(_, holders)| *holders > 0).map(|(entry, _)| entry).collect();
-        if arrived.is_empty() && change.remove.is_empty() && change.learn.is_empty() && change.forget.is_empty() {
-            return Ok(Vec::new());
-        }
-        change.insert = arrived.par_iter().map(|entry| document(&entry.skill)).collect();
-        let (index, ids) = writer.apply(change)?;
-        next.index = index;
-        for (entry, &id) in arrived.into_iter().zip(&ids) {
-            next.id_by_serial.insert(entry.serial, id);
-            if entry.tool_name != entry.name() {
-                next.name_by_tool.insert(entry.tool_name.clone(), entry.name().into());
-            }
-            next.by_id.insert(id, entry);
-        }
-        Ok(ids)
-    }
 }
 
 impl Snapshot {
-    /// This catalog as it would be with `listing`, in an index of its own. The cost follows the catalog's size.
-    pub fn rebuilt_with(&self, listing: Listing) -> Result<Self> {
-        let mut edit = Edit::afresh(self);
+    /// This catalog as it would be with `listing`, which no one else gets to see.
+    pub fn with(&self, listing: Listing) -> Result<Self> {
+        let mut edit = Edit::new(self.clone());
         edit.put(listing);
-        edit.commit(&mut Writer::new(self.index.engine().clone())?)
+        edit.finish(|change, arrivals| self.index.edited(change, arrivals))
     }
 }
 

@@ -83,12 +83,6 @@ impl Catalog {
         Ok(())
     }
 
-    /// The catalog as it would be with `listing`, which no one else gets to see.
-    pub fn rehearse(&self, listing: Listing) -> Result<Snapshot> {
-        let mut writer = self.writer.lock();
-        Edit::new(Snapshot::clone(&self.snapshot())).rehearse(listing, &mut writer)
-    }
-
     /// Indexes everything again under another model. The old one serves until that is done.
     pub fn switch_engine(&self, engine: Engine) -> Result<()> {
         let mut writer = self.writer.lock();

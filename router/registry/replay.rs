@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 
 use super::Registry;
 use crate::access::Caller;
-use crate::catalog::{Catalog, Entry, Listing, Snapshot, blocking};
+use crate::catalog::{Entry, Listing, Snapshot, blocking};
 use crate::error::{Code, Result};
 use crate::eval::{Bench, Exhibit, RegressionSet, Trial, turned};
 use crate::store::registration::Registration;
@@ -44,9 +44,9 @@ impl Registry {
         if sets.is_empty() {
             return Ok(Vec::new());
         }
-        let (catalog, caller) = (self.replica.catalog.clone(), caller.clone());
+        let (before, caller) = (self.snapshot(), caller.clone());
         blocking(move || {
-            let (before, after) = (catalog.snapshot(), released(&catalog, next, entry)?);
+            let after = released(&before, next, entry)?;
             sets.iter().map(|set| Replay::of(set, &before, &after, &caller)).collect()
         })
         .await
@@ -54,14 +54,9 @@ impl Registry {
 }
 
 /// The catalog with `entry` as its skill's only version.
-fn released(catalog: &Catalog, next: Registration, entry: Arc<Entry>) -> Result<Snapshot> {
-    let snapshot = catalog.snapshot();
-    let held = snapshot.registered(&next.name).into_iter().flat_map(|listing| listing.entries());
-    let drops_examples = held.flat_map(|old| &old.skill.examples).any(|text| !entry.skill.examples.contains(text));
+fn released(snapshot: &Snapshot, next: Registration, entry: Arc<Entry>) -> Result<Snapshot> {
     let next = Registration { stable: Some(entry.version().clone()), candidate: None, withdrawn: None, ..next };
-    let listing = Listing::registered(next, |_, _| Some(entry.clone()));
-    // A rehearsal only hides the old versions, and what their examples taught would stay.
-    if drops_examples { snapshot.rebuilt_with(listing) } else { catalog.rehearse(listing) }
+    snapshot.with(Listing::registered(next, |_, _| Some(entry.clone())))
 }
 
 impl Replay {
