@@ -38,7 +38,7 @@ pub fn vectorized<T>(work: impl FnOnce() -> T) -> T {
 
 /// The low byte of the nearest integer. Adding 1.5 × 2²³ leaves it in the low bits, in a form that the compiler vectorizes.
 #[inline(always)]
-fn round(value: f32) -> u8 {
+pub fn round(value: f32) -> u8 {
     (value + 12_582_912.0).to_bits() as u8
 }
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::Result;
-use crate::embedding::{Embedder, Embedding, Job, word_vectors};
+use crate::embedding::{Embedder, Embedding, Job, WordVector, word_vectors};
 use crate::encoder::{Encoding, Side};
 use crate::matrix::Matrix;
 use crate::text::{self, Mentions, Term, Values};
@@ -162,10 +162,11 @@ impl Encoded {
         let mut next = || encodings.next().unwrap_or_default();
 
         let whole = next();
-        self.query.vector = embedder.remember(&job(query), &whole).vector.clone();
-        self.words = Words::new(query, &whole);
+        let words = word_vectors(query, &whole.tokens);
+        self.query.vector = embedder.remember(&job(query), Embedding::new(&whole.vector, &words).into()).vector.clone();
+        self.words = Words::new(words);
         for ((turn, text), known) in self.history.iter_mut().zip(turns).zip(recalled) {
-            let embedding = known.unwrap_or_else(|| embedder.remember(&job(text), &next()));
+            let embedding = known.unwrap_or_else(|| embedder.remember(&job(text), job(text).keep(&next())));
             turn.passage.vector = embedding.vector.clone();
             turn.words = embedder.encoder().token_width().and_then(|width| Words::from_embedding(&embedding, width));
         }
@@ -189,11 +190,10 @@ impl Words {
         (!terms.is_empty()).then(|| Self { terms, vectors: embedding.word_matrix(width), width })
     }
 
-    fn new(text: &str, encoding: &Encoding) -> Option<Self> {
-        let mut words = word_vectors(text, &encoding.tokens);
+    fn new(mut words: Vec<WordVector>) -> Option<Self> {
         let width = words.first()?.vector.len();
         words.iter_mut().for_each(|word| normalize(&mut word.vector));
-        let values: Vec<f32> = words.iter().flat_map(|word| word.vector.iter().copied()).collect();
+        let values: Vec<f32> = words.iter().map(|word| word.vector.as_slice()).collect::<Vec<_>>().concat();
         Some(Self {
             terms: words.iter().map(|word| word.term).collect(),
             vectors: Matrix::from_values(&values, width),

@@ -2,7 +2,7 @@
 
 use simsimd::SpatialSimilarity;
 
-use crate::matrix::{Inputs, Matrix, quantize, vectorized};
+use crate::matrix::{Inputs, Matrix, quantize, round, vectorized};
 
 pub fn dot(a: &[f32], b: &[f32]) -> f32 {
     f32::dot(a, b).unwrap_or_default() as f32
@@ -15,6 +15,7 @@ pub fn normalize(values: &mut [f32]) {
 }
 
 /// Adds `weight × values` to `sum`.
+#[inline(always)]
 pub fn accumulate(sum: &mut [f32], values: &[f32], weight: f32) {
     sum.iter_mut().zip(values).for_each(|(sum, value)| *sum += weight * value);
 }
@@ -90,10 +91,14 @@ const NIBBLE_STEP: f32 = 0.335;
 /// The first half of the values fills the low bits, and the second half the high ones.
 pub fn pack_nibbles(values: &[f32], packed: &mut Vec<u8>) -> f32 {
     let step = (NIBBLE_STEP * (dot(values, values) / values.len() as f32).sqrt()).max(f32::MIN_POSITIVE);
-    let levels: Vec<f32> = values.iter().map(|value| (value / step).round().clamp(-8.0, 7.0)).collect();
-    let code = |level: Option<&f32>| (level.unwrap_or(&0.0) + f32::from(NIBBLE_ZERO)) as u8;
-    let (low, high) = levels.split_at(levels.len().div_ceil(2));
-    packed.extend((0..low.len()).map(|at| code(low.get(at)) | code(high.get(at)) << 4));
+    let mut levels = vec![0.0; values.len().next_multiple_of(2)];
+    vectorized(
+        #[inline(always)]
+        || levels.iter_mut().zip(values).for_each(|(level, value)| *level = (value / step).round().clamp(-8.0, 7.0)),
+    );
+    let code = |level: &f32| round(level + f32::from(NIBBLE_ZERO));
+    let (low, high) = levels.split_at(levels.len() / 2);
+    packed.extend(low.iter().zip(high).map(|(low, high)| code(low) | code(high) << 4));
     dot(&levels, &levels).sqrt().max(1.0).recip()
 }
 

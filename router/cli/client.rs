@@ -7,7 +7,7 @@ use reqwest::{Method, RequestBuilder, StatusCode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use skillroute_executor::net::{is_loopback, root_cause};
+use skillroute_executor::net::{client_for, root_cause};
 use skillroute_index::Engine;
 use url::Url;
 
@@ -114,9 +114,8 @@ fn require_registry(data: &Path) -> Result<()> {
 
 impl Client {
     fn new(base: Url, token: Option<String>, own: Option<Arc<Service>>) -> Result<Self> {
-        let local = base.host_str().is_some_and(is_loopback);
-        let builder = if local { reqwest::Client::builder().no_proxy() } else { reqwest::Client::builder() };
-        Ok(Self { http: builder.build().context(Code::Internal, "cannot make an HTTP client")?, base, token, own })
+        let http = client_for(Some(&base)).build().context(Code::Internal, "cannot make an HTTP client")?;
+        Ok(Self { http, base, token, own })
     }
 
     /// Whoever can open the data folder or the database is its operator, unless they choose to act as a `token`.

@@ -123,8 +123,12 @@ fn run(command: Command, global: &Global) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
+/// As much as a main thread has. Unoptimised, reading the deepest YAML that we accept takes more than the default.
+const STACK_BYTES: usize = 8 << 20;
+
 fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    let runtime = tokio::runtime::Runtime::new().context(Code::Internal, "cannot start threads")?;
+    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build();
+    let runtime = runtime.context(Code::Internal, "cannot start threads")?;
     let outcome = runtime.block_on(work);
     // Otherwise a model that is still downloading would keep the process alive.
     runtime.shutdown_background();

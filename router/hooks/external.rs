@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use skillroute_executor::net::{is_loopback, root_cause};
+use skillroute_executor::net::{client_for, root_cause};
 use tokio::io::AsyncWriteExt;
 use url::Url;
 
@@ -25,10 +25,7 @@ pub(super) struct External {
 
 impl External {
     pub fn new(hook: &HookSettings, settings: &Arc<Settings>) -> Result<Self> {
-        let mut http = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
-        if hook.url.as_ref().and_then(Url::host_str).is_some_and(is_loopback) {
-            http = http.no_proxy();
-        }
+        let http = client_for(hook.url.as_ref()).redirect(reqwest::redirect::Policy::none());
         let http = http.build().context(Code::Internal, "cannot make an HTTP client")?;
         Ok(Self { hook: hook.clone(), settings: settings.clone(), http })
     }

@@ -32,7 +32,7 @@ impl DataFolder {
 
     /// Whether a SQLite registry has been made here.
     pub fn has_registry(&self) -> bool {
-        self.0.join("registry.db").exists()
+        self.0.join(crate::store::SQLITE_FILE).exists()
     }
 
     pub fn admin_token_file(&self) -> PathBuf {

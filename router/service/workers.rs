@@ -1,8 +1,11 @@
 //! Work that keeps a core busy runs a few at a time, behind a short queue. What does not fit is refused at once.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
+use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::sync::Semaphore;
+use tokio::task::block_in_place;
 
 use crate::catalog::blocking;
 use crate::error::{Code, Context, Result};
@@ -26,10 +29,15 @@ impl Workers {
         let waiting = self.queue.try_acquire().map_err(full)?;
         let running = self.running.clone().acquire_owned().await.context(Code::Internal, "no worker")?;
         drop(waiting);
-        blocking(move || {
+        let work = move || {
             let _running = running;
             work()
-        })
-        .await
+        };
+        match Handle::current().runtime_flavor() {
+            // Waking another thread, and being woken by it, would add a tenth to a short route.
+            RuntimeFlavor::MultiThread => block_in_place(|| catch_unwind(AssertUnwindSafe(work)))
+                .unwrap_or_else(|_| Err(Code::Internal.error("a task failed"))),
+            _ => blocking(work).await,
+        }
     }
 }

@@ -14,6 +14,9 @@ use sqlx::{AnyConnection, Connection, Executor, SqlSafeStr};
 use super::{CHANNEL, Store};
 use crate::error::{Code, Context, Result};
 
+/// The registry in a data folder.
+pub const SQLITE_FILE: &str = "registry.db";
+
 /// Each step of the storage format, oldest first. A released step is never edited.
 const MIGRATIONS: &[(&str, &str)] = &[("registry", include_str!("migrations/0001_registry.sql"))];
 
@@ -47,7 +50,7 @@ impl Store {
                 let turn = File::open(folder).and_then(|lock| lock.lock().map(|()| lock));
                 let _turn = turn.context(Code::StorageUnavailable, &unusable)?;
                 let file =
-                    std::path::absolute(folder.join("registry.db")).context(Code::StorageUnavailable, &unusable)?;
+                    std::path::absolute(folder.join(SQLITE_FILE)).context(Code::StorageUnavailable, &unusable)?;
                 let file = url::Url::from_file_path(file).map_err(|()| Code::StorageUnavailable.error(unusable))?;
                 Self::connect(&format!("sqlite://{}?mode=rwc", file.path()), SQLITE_SETUP, None).await
             }

@@ -19,6 +19,7 @@ use sqlx::{Any, AnyPool, Transaction};
 
 pub use self::audit::{AuditEvent, AuditQuery, Change};
 pub use self::blobs::Blob;
+pub use self::connect::SQLITE_FILE;
 pub use self::definitions::{Edition, ToolDefinition};
 pub use self::groups::key_of;
 pub use self::lesson::Lesson;

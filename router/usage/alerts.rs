@@ -7,6 +7,7 @@ use jiff::civil::Date;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use skillroute_executor::net::client_for;
 use url::Url;
 
 use super::figures::days;
@@ -138,6 +139,6 @@ async fn post(webhook: &Url, alerts: &[Alert], period: &Period) -> reqwest::Resu
     // Chat services show `text`.
     let text = format!("skillroute: off for {DAYS_RUNNING} days running{}", lines.collect::<String>());
     let body = json!({"text": text, "from": period.start(), "to": period.end(), "alerts": alerts});
-    let http = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).timeout(PATIENCE).build()?;
+    let http = client_for(Some(webhook)).redirect(reqwest::redirect::Policy::none()).timeout(PATIENCE).build()?;
     Ok(http.post(webhook.clone()).json(&body).send().await?.status())
 }

@@ -42,9 +42,9 @@ impl Job {
         Self { with_words: true, ..self }
     }
 
-    fn keep(&self, encoding: &Encoding) -> Arc<Embedding> {
+    pub fn keep(&self, encoding: &Encoding) -> Arc<Embedding> {
         let words = if self.with_words { word_vectors(&self.text, &encoding.tokens) } else { Vec::new() };
-        Arc::new(Embedding::new(&encoding.vector, words))
+        Arc::new(Embedding::new(&encoding.vector, &words))
     }
 }
 
@@ -141,8 +141,7 @@ impl Embedder {
     }
 
     /// Keeps a turn's embedding for the turns that follow. Requests never reach the disk.
-    pub fn remember(&self, job: &Job, encoding: &Encoding) -> Arc<Embedding> {
-        let embedding = job.keep(encoding);
+    pub fn remember(&self, job: &Job, embedding: Arc<Embedding>) -> Arc<Embedding> {
         self.memory.insert(self.key(job), embedding.clone());
         embedding
     }

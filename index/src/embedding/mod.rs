@@ -70,11 +70,11 @@ pub struct Embedding {
 }
 
 impl Embedding {
-    pub fn new(vector: &[f32], words: Vec<WordVector>) -> Self {
+    pub fn new(vector: &[f32], words: &[WordVector]) -> Self {
         let (mut stored, mut nibbles) = (Vec::<StoredWord>::new(), Vec::new());
-        for WordVector { term, vector, .. } in words {
+        for &WordVector { term, ref vector, .. } in words {
             if stored.len() < MOST_WORDS && stored.iter().all(|word| word.term != term) {
-                stored.push(StoredWord { term, scale: pack_nibbles(&vector, &mut nibbles) });
+                stored.push(StoredWord { term, scale: pack_nibbles(vector, &mut nibbles) });
             }
         }
         Self { vector: Vector::new(vector), words: stored.into(), nibbles: nibbles.into() }

@@ -1,12 +1,15 @@
 //! Multi-head self-attention over one short sequence.
 
+use std::array::from_fn;
+
 use rten_simd::SimdOp;
 use rten_vecmath::Softmax;
 
 use crate::matrix::vectorized;
 
-/// Sums kept in registers at once: four AVX2 registers, or two of AVX-512.
-const LANES: usize = 32;
+/// The tile of sums that stays in registers: eight of AVX2's, or four of AVX-512's.
+const ROWS: usize = 4;
+const LANES: usize = 16;
 
 /// MPNet's learned bias for each head, by the distance between two tokens.
 pub struct DistanceBias {
@@ -35,40 +38,50 @@ pub fn attend(projected: &[f32], width: usize, heads: usize, bias: Option<&Dista
     let scale = (size as f32).sqrt().recip();
     let mut output = vec![0.0; tokens * width];
     let (mut keys, mut values) = (vec![0.0; size * padded_tokens], vec![0.0; tokens * padded_size]);
-    let (mut scores, mut mixed) = (vec![0.0; padded_tokens], vec![0.0; padded_size]);
+    let (mut scores, mut mixed) = (vec![0.0; ROWS * padded_tokens], vec![0.0; ROWS * padded_size]);
     for head in 0..heads {
         let part = |token: usize, part: usize| &projected[(3 * token + part) * width + head * size..][..size];
         for token in 0..tokens {
-            for (at, key) in part(token, 1).iter().enumerate() {
-                keys[at * padded_tokens + token] = key * scale;
+            for (row, key) in keys.chunks_exact_mut(padded_tokens).zip(part(token, 1)) {
+                row[token] = key * scale;
             }
             values[token * padded_size..][..size].copy_from_slice(part(token, 2));
         }
-        for token in 0..tokens {
-            combine_rows(part(token, 0), &keys, &mut scores);
-            if let Some(bias) = bias {
-                bias.add(&mut scores[..tokens], token, head, heads);
+        for first in (0..tokens).step_by(ROWS) {
+            let own = first..tokens.min(first + ROWS);
+            combine_rows(from_fn(|row| part((first + row).min(tokens - 1), 0)), &keys, &mut scores);
+            for (token, scores) in own.clone().zip(scores.chunks_exact_mut(padded_tokens)) {
+                if let Some(bias) = bias {
+                    bias.add(&mut scores[..tokens], token, head, heads);
+                }
+                // Whole registers are quicker than a ragged end.
+                scores[tokens..].fill(f32::MIN);
+                Softmax::new_mut(scores).dispatch();
             }
-            combine_rows(Softmax::new_mut(&mut scores[..tokens]).dispatch(), &values, &mut mixed);
-            output[token * width + head * size..][..size].copy_from_slice(&mixed[..size]);
+            combine_rows(from_fn(|row| &scores[row * padded_tokens..][..tokens]), &values, &mut mixed);
+            for (token, mixed) in own.zip(mixed.chunks_exact(padded_size)) {
+                output[token * width + head * size..][..size].copy_from_slice(&mixed[..size]);
+            }
         }
     }
     output
 }
 
-/// Sets `sum` to the weighted sum of `rows`, which are as long as it: a multiple of [`LANES`].
-fn combine_rows(weights: &[f32], rows: &[f32], sum: &mut [f32]) {
-    let (rows, sum) = (rows.as_chunks::<LANES>().0, sum.as_chunks_mut::<LANES>().0);
-    let stride = sum.len();
+/// Sets each of the [`ROWS`] rows of `sums` to a weighted sum of `rows`. All rows have one length, a multiple of [`LANES`].
+fn combine_rows([a, b, c, d]: [&[f32]; ROWS], rows: &[f32], sums: &mut [f32]) {
+    let (rows, sums) = (rows.as_chunks::<LANES>().0, sums.as_chunks_mut::<LANES>().0);
+    let stride = sums.len() / ROWS;
     vectorized(
         #[inline(always)]
         || {
-            for (column, sum) in sum.iter_mut().enumerate() {
-                let mut lanes = [0.0; LANES];
-                for (weight, row) in weights.iter().zip(rows.chunks_exact(stride)) {
-                    lanes.iter_mut().zip(&row[column]).for_each(|(lane, value)| *lane += weight * value);
+            for column in 0..stride {
+                let mut tile = [[0.0; LANES]; ROWS];
+                for ((((a, b), c), d), row) in a.iter().zip(b).zip(c).zip(d).zip(rows.chunks_exact(stride)) {
+                    for (lanes, weight) in tile.iter_mut().zip([a, b, c, d]) {
+                        *lanes = from_fn(|lane| lanes[lane] + weight * row[column][lane]);
+                    }
                 }
-                *sum = lanes;
+                tile.into_iter().enumerate().for_each(|(row, lanes)| sums[row * stride + column] = lanes);
             }
         },
     );

@@ -143,7 +143,10 @@ impl LayerNorm {
 
     /// Adds `residual` to `rows`, and normalizes each row.
     fn apply(&self, rows: &mut [f32], residual: &[f32]) {
-        accumulate(rows, residual, 1.0);
+        vectorized(
+            #[inline(always)]
+            || accumulate(rows, residual, 1.0),
+        );
         for row in rows.chunks_mut(self.scale.len()) {
             let mean = Sum::new(row).dispatch() / row.len() as f32;
             let variance = SumSquareSub::new(row, mean).dispatch() / row.len() as f32;

@@ -12,6 +12,7 @@ mod onnx;
 #[cfg(test)]
 mod tests;
 mod tokenizer;
+mod unigram;
 
 use std::ops::Range;
 

@@ -9,14 +9,14 @@ use crate::request::Passage;
 use crate::store::{Row, Search, Statistics};
 use crate::{Encoded, Id, Index, Result};
 
-/// How many rows each kind of search proposes. Together they give about 45 skills; twice as many gain nothing.
-const FOR_QUERY: usize = 24;
-const FOR_CLAUSE: usize = 5;
+/// How many rows each kind of search proposes. Together they give about 35 skills; more gain nothing.
+const FOR_QUERY: usize = 18;
+const FOR_CLAUSE: usize = 3;
 const FOR_TURN: usize = 4;
 const FOR_EVIDENCE: usize = 2;
 const LESSONS_FOR_QUERY: usize = 24;
 const LESSONS_FOR_CLAUSE: usize = 2;
-const FOREIGN_BREADTH: usize = 3;
+const FOREIGN_BREADTH: usize = 5;
 
 /// A catalog's size stops mattering to abstention about here, so skills are counted no further.
 const LARGE_CATALOG: usize = 512;
@@ -91,8 +91,8 @@ fn search<'a, T: Row>(
 ) -> Result<Vec<&'a Arc<T>>> {
     let terms: Vec<_> = probes.iter().map(|&(passage, wanted)| (passage.terms.as_slice(), wanted)).collect();
     let found = search.by_keywords(&terms)?;
-    // A request in another language than the catalog's finds few rows by keyword, and vectors fill their places.
-    let breadth = if 2 * found.len() < probes.iter().map(|(_, wanted)| wanted).sum() { FOREIGN_BREADTH } else { 1 };
+    // Keywords say little about a request in another language than the catalog's, so vectors must propose more.
+    let breadth = if terms.first().is_some_and(|(query, _)| search.knows_few(query)) { FOREIGN_BREADTH } else { 1 };
     let vectors: Vec<_> = probes.iter().map(|&(passage, wanted)| (&passage.vector, breadth * wanted)).collect();
     Ok([found, search.by_vectors(&vectors)?].concat())
 }

@@ -31,7 +31,7 @@ pub struct RankOptions<'a> {
     pub weights: Option<&'a Weights>,
     /// Fills [`Hit::signals`].
     pub explain: bool,
-    /// How many hits the caller can use, if that is more than the two dozen that it gets anyway.
+    /// How many hits the caller can use, if that is more than the 18 that it gets anyway.
     pub depth: usize,
 }
 

@@ -74,13 +74,14 @@ impl Observation {
         let (history, evidence) = (comparison.history()?, comparison.keywords.scores(&request.evidence));
         let tasks = task_winners(&clause_scores, entries.len());
         let teacher = Teacher::new(index, request, options, &proposal.neighbours);
+        let teachings = teacher.teach(entries);
         let mut exclusions = matches[entries.len()..].iter().copied();
         let candidate = |(at, &entry): (usize, &&Arc<Entry>)| Candidate {
             entry: entry.clone(),
             matching: matches[at],
             exclusions: exclusions.by_ref().take(entry.exclusions.len()).collect(),
             history: history[at],
-            teaching: teacher.teach(entry),
+            teaching: teachings[at],
             evidence: evidence[at],
             named: request.mentions.contains(&entry.name.to_lowercase()),
             echo: comparison.keywords.echo(at, &request.query),

@@ -13,7 +13,7 @@ const REPEAT_WEIGHT: f32 = 12.0;
 
 /// An exclusion turns a request away when its logit leads its owner's by this much, and its words are really there.
 /// The margin was chosen on `evalsets/exclusions`.
-const EXCLUSION_MARGIN: f32 = 2.0;
+const EXCLUSION_MARGIN: f32 = 2.4;
 const EXCLUSION_FLOOR: f32 = 0.3;
 
 /// Logits this close are a tie: the odds differ by a twentieth.

@@ -133,8 +133,6 @@ signals! {
         clause_centroid,
         /// How much likelier the message's terms are in the examples than in all labelled requests.
         term_odds,
-        /// The highest cosine between the message's terms and one example's.
-        nearest_wording,
         /// Kernel ridge regression over the nearest labelled requests.
         vote,
         /// The vote, compressed so that small ones count, in the measure that all candidates have examples.

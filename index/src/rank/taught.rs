@@ -28,7 +28,7 @@ const SMOOTHING: f32 = 3.0;
 const REPEAT: f32 = 0.8;
 
 /// A candidate's examples, as they bear on one request.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Teaching {
     /// Without the prior's signals, which depend on weights.
     pub signals: Taught,
@@ -61,7 +61,6 @@ impl Wording {
 
 struct Neighbour<'a> {
     lesson: &'a Lesson,
-    wording: f32,
     /// Its coefficient in the ridge regression.
     vote: f32,
     repeat: f32,
@@ -101,7 +100,7 @@ impl<'a> Teacher<'a> {
             let (cosine, wording) = likeness[at];
             let similarity = if request.query.vector.is_empty() { wording } else { cosine };
             let repeat = ((similarity - REPEAT) / (1.0 - REPEAT)).clamp(0.0, 1.0).powi(4);
-            Neighbour { lesson: lessons[at], wording, vote: votes[at] as f32, repeat }
+            Neighbour { lesson: lessons[at], vote: votes[at] as f32, repeat }
         };
         Self { index, request, options, neighbours: (0..lessons.len()).map(neighbour).collect() }
     }
@@ -119,30 +118,39 @@ impl<'a> Teacher<'a> {
 
     /// The places in `entries` of the skills that each neighbour used.
     pub fn teams(&self, entries: &[&Arc<Entry>]) -> Vec<Vec<usize>> {
-        let place = |name: &String| entries.binary_search_by(|entry| (*entry.name).cmp(name)).ok();
-        self.neighbours.iter().map(|near| near.lesson.used.iter().filter_map(place).collect()).collect()
+        let team = |near: &Neighbour| near.lesson.used.iter().flat_map(|name| places(entries, name)).collect();
+        self.neighbours.iter().map(team).collect()
     }
 
-    pub fn teach(&self, entry: &Entry) -> Teaching {
-        let is_own = |lesson: &Lesson| !matches!(lesson.source, Source::Document(id) if id != entry.id);
-        let lessons = self.index.lessons_about.get(&*entry.name).iter().rev();
-        let lessons =
-            lessons.filter(|lesson| lesson.label(&entry.name) > 0.0 && is_own(lesson) && self.options.admits(lesson));
-        let examples: Vec<&Passage> = lessons.take(MOST_LESSONS).map(|lesson| &lesson.passage).collect();
-
-        let mut signals = if examples.is_empty() { Taught::default() } else { self.compare(entry, &examples) };
-        let (mut used, mut wrong) = (0f32, 0f32);
+    /// A teaching for each of `entries`, which are in order of name.
+    pub fn teach(&self, entries: &[&Arc<Entry>]) -> Vec<Teaching> {
+        let mut teachings: Vec<Teaching> = entries.iter().map(|entry| self.by_own_examples(entry)).collect();
+        let mut wrong = vec![0f32; entries.len()];
         for near in &self.neighbours {
-            let label = near.lesson.label(&entry.name);
-            signals.vote += label * near.vote;
-            if label > 0.0 {
-                signals.nearest_wording = signals.nearest_wording.max(signals.has_examples * near.wording);
-                used = used.max(near.repeat);
-            } else if label < 0.0 {
-                wrong = wrong.max(near.repeat);
+            for at in near.lesson.skills().flat_map(|name| places(entries, name)) {
+                let (Teaching { signals, repeat, .. }, label) =
+                    (&mut teachings[at], near.lesson.label(&entries[at].name));
+                signals.vote += label * near.vote;
+                if label > 0.0 {
+                    *repeat = repeat.max(near.repeat);
+                } else if label < 0.0 {
+                    wrong[at] = wrong[at].max(near.repeat);
+                }
             }
         }
-        Teaching { signals, examples: examples.len(), repeat: used - wrong }
+        teachings.iter_mut().zip(wrong).for_each(|(teaching, wrong)| teaching.repeat -= wrong);
+        teachings
+    }
+
+    fn by_own_examples(&self, entry: &Entry) -> Teaching {
+        let is_own = |lesson: &Lesson| !matches!(lesson.source, Source::Document(id) if id != entry.id);
+        // A lesson about the skill that calls none wrong has used it.
+        let is_example = |lesson: &Lesson| lesson.wrong.is_empty() || lesson.label(&entry.name) > 0.0;
+        let lessons = self.index.lessons_about.get(&*entry.name).iter().rev();
+        let lessons = lessons.filter(|lesson| is_example(lesson) && is_own(lesson) && self.options.admits(lesson));
+        let examples: Vec<&Passage> = lessons.take(MOST_LESSONS).map(|lesson| &lesson.passage).collect();
+        let signals = if examples.is_empty() { Taught::default() } else { self.compare(entry, &examples) };
+        Teaching { signals, examples: examples.len(), repeat: 0.0 }
     }
 
     fn compare(&self, entry: &Entry, examples: &[&Passage]) -> Taught {
@@ -159,9 +167,10 @@ impl<'a> Teacher<'a> {
         let by_clause = self.request.clauses.iter().map(|clause| engine.cosine(&clause.vector, &centroid));
 
         let mut counts = vec![0f32; query.terms.len()];
-        let shared =
-            examples.iter().flat_map(|example| &example.terms).filter_map(|term| query.terms.binary_search(term).ok());
-        shared.for_each(|at| counts[at] += 1.0);
+        for example in examples {
+            let has = |term: &Term| example.terms.iter().fold(false, |found, own| found | (own == term));
+            counts.iter_mut().zip(&query.terms).for_each(|(count, term)| *count += f32::from(has(term)));
+        }
         let statistics = &self.index.lessons.statistics;
         let odds = counts.iter().zip(&query.terms).filter(|&(_, &term)| statistics.has(term));
         let odds = odds.map(|(seen, &term)| (seen * statistics.idf(term).exp() + SMOOTHING) / (count + SMOOTHING));
@@ -175,4 +184,10 @@ impl<'a> Teacher<'a> {
             ..Taught::default()
         }
     }
+}
+
+/// Where `name` is among `entries`, which are in order of name.
+fn places(entries: &[&Arc<Entry>], name: &str) -> impl Iterator<Item = usize> {
+    let first = entries.partition_point(|entry| *entry.name < *name);
+    (first..entries.len()).take_while(move |&at| *entries[at].name == *name)
 }

@@ -11,6 +11,9 @@ use crate::vector::Vector;
 const SATURATION: f32 = 1.2;
 const LENGTH_WEIGHT: f32 = 0.75;
 
+/// Rows whose scores are first looked at together.
+const CHUNK: usize = 32;
+
 /// What BM25 multiplies a term's idf by, in a text of `relative_length` times the mean length.
 pub fn bm25(frequency: f32, relative_length: f32) -> f32 {
     frequency * (SATURATION + 1.0) / (frequency + SATURATION * (1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * relative_length))
@@ -69,12 +72,24 @@ impl<'a, T: Row, F: Fn(u32, &T) -> bool> Search<'a, T, F> {
         admitted.map(|(part, row)| &*store.parts[part].segment.rows[row]).collect()
     }
 
+    /// Whether the store has under a third of `terms`.
+    pub fn knows_few(&self, terms: &[Term]) -> bool {
+        3 * terms.iter().filter(|&&term| self.store.statistics.has(term)).count() < terms.len().max(1)
+    }
+
     fn offer(&mut self, part: usize, scores: &[f32], best: &mut Best<'a, T>) {
-        // Nearly all rows lose, and sixteen are turned down in one vector comparison.
-        for (chunk, scores) in scores.chunks(16).enumerate() {
-            if scores.iter().fold(false, |any, &score| any | (score >= best.floor)) {
-                for (row, &score) in (chunk * 16..).zip(scores) {
-                    if score >= best.floor && self.is_admitted(part, row) {
+        // As many chunks as rows are wanted reach this bar. With those rows in, nearly all others lose unseen.
+        let peaks: Vec<f32> = scores.chunks(CHUNK).map(peak).collect();
+        let mut order = peaks.clone();
+        let last = best.wanted.min(order.len() - 1);
+        let bar = *order.select_nth_unstable_by(last, |a, b| b.total_cmp(a)).1;
+        for round in [bar..f32::INFINITY, f32::MIN..bar] {
+            for (chunk, (scores, &peak)) in scores.chunks(CHUNK).zip(&peaks).enumerate() {
+                if peak < best.floor.max(round.start) {
+                    continue;
+                }
+                for (row, &score) in (chunk * CHUNK..).zip(scores) {
+                    if score >= best.floor && round.contains(&score) && self.is_admitted(part, row) {
                         best.add(score, &self.store.parts[part].segment.rows[row]);
                     }
                 }
@@ -154,6 +169,10 @@ impl<'a, T: Row, F: Fn(u32, &T) -> bool> Search<'a, T, F> {
         }
         true
     }
+}
+
+fn peak(scores: &[f32]) -> f32 {
+    scores.iter().copied().fold(f32::MIN, f32::max)
 }
 
 fn rows_of<T>(best: Vec<Best<'_, T>>) -> Vec<&Arc<T>> {
