@@ -38,15 +38,17 @@ pub struct Group {
 
 pub struct Training<'a> {
     bench: &'a Bench,
+    sets: &'a [Set],
     small_talk: Vec<Asked>,
     random: StdRng,
     groups: Vec<Group>,
 }
 
 impl<'a> Training<'a> {
-    pub fn groups(bench: &'a Bench, sets: &[Set], small_talk: &[Case]) -> Result<Vec<Group>> {
+    pub fn groups(bench: &'a Bench, sets: &'a [Set], small_talk: &[Case]) -> Result<Vec<Group>> {
         let mut training = Self {
             bench,
+            sets,
             small_talk: bench.ask(small_talk.to_vec())?,
             random: StdRng::seed_from_u64(1),
             groups: Vec::new(),
@@ -63,15 +65,17 @@ impl<'a> Training<'a> {
             }
             if !set.examples.is_empty() {
                 training.with_examples(set, &asked)?;
-                training.out_of_scope(set, sets)?;
+                training.out_of_scope(set)?;
             }
         }
         Ok(training.groups)
     }
 
-    /// Adds trials that together weigh `weight`, so that a large set counts no more than a small one.
+    /// Adds trials that together weigh `weight`, so that a large set counts no more than a small one. Translations
+    /// of one set share that weight.
     fn add(&mut self, set: &Set, kind: &str, weight: f32, mut trials: Vec<Trial>) {
-        let each = weight / trials.len() as f32;
+        let translations = self.sets.iter().filter(|other| other.family() == set.family()).count();
+        let each = weight / (translations * trials.len()) as f32;
         trials.iter_mut().for_each(|trial| trial.weight = each);
         self.groups.push(Group { family: set.family().into(), name: format!("{}{kind}", set.name), trials });
     }
@@ -153,9 +157,9 @@ impl<'a> Training<'a> {
     }
 
     /// A well taught catalog is asked the other sets' requests. Longer ones than its own would be too easy to tell.
-    fn out_of_scope(&mut self, set: &Set, sets: &[Set]) -> Result<()> {
+    fn out_of_scope(&mut self, set: &Set) -> Result<()> {
         let longest = set.train.iter().map(|case| case.query.len()).max().unwrap_or(0);
-        let others = sets.iter().filter(|other| other.name != set.name).flat_map(|other| &other.train);
+        let others = self.sets.iter().filter(|other| other.name != set.name).flat_map(|other| &other.train);
         let others = others.filter(|case| case.history.is_empty() && case.query.len() <= longest);
         let cases = others.sample(&mut self.random, CASES).into_iter();
         let asked = self.bench.ask(cases.map(|case| Case { expect: Vec::new(), ..case.clone() }))?;

@@ -13,7 +13,7 @@ pub const MOST_DELIVERED: usize = 8;
 
 /// The share of real requests that may get an empty list, without examples and with many. Examples map a skill's
 /// ground, so refusing what lies outside it is worth more.
-const REFUSED_IN_SMALL: f32 = 0.01;
+const REFUSED_IN_SMALL: f32 = 0.008;
 const REFUSED_IN_LARGE: f32 = 0.005;
 const REFUSED_WHEN_TAUGHT: f32 = 0.045;
 

@@ -23,6 +23,9 @@ const TURN_SCORE: [f32; 3] = [4.0, 3.0, 3.0];
 const CLAUSE_KEYWORDS: f32 = 0.6;
 const CLAUSE_SHARPNESS: f32 = 10.0;
 
+/// A message with this many terms counts as long.
+const LONG_TERMS: f32 = 24.0;
+
 /// A clause with a skill that scores this much is a task of its own.
 const TASK_SCORE: f32 = 0.65;
 
@@ -160,6 +163,7 @@ impl<'a> Comparison<'a> {
             clause_share: shares.iter().map(|shares| shares[at]).sum::<f32>().ln() / CLAUSE_SHARPNESS,
             familiar_keywords: keywords[at] * familiarity,
             lone_cosine: cosines[at] * (1.0 - best_keywords),
+            short_cosine: cosines[at] * (LONG_TERMS / query.terms.len().max(1) as f32).ln().max(0.0),
             values: self.cards[at].values.shared(self.request.values),
             ..Match::default()
         };

@@ -62,6 +62,8 @@ signals! {
         familiar_keywords,
         /// `cosine` again, in the measure that no candidate matches by keyword.
         lone_cosine,
+        /// `cosine` again, in the measure that the message is short: a long one's vector blurs its task with its details.
+        short_cosine,
         /// The links, addresses, paths and times in the message that the skill has parameters for.
         values,
         /// How close each word of the name comes to some word of the message.
