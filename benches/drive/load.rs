@@ -1,4 +1,4 @@
-//! One catalog: latency, inline tools, throughput and overload.
+//! One catalog: latency, inline tools, examples, throughput and overload.
 
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -17,6 +17,11 @@ pub async fn run(set: &Path) {
     let site = Site::sqlite();
     latency(&serve(&site), &queries).await;
     inline(&tools, &queries).await;
+    if let Ok(examples) = set.join("examples.jsonl").canonicalize() {
+        let other = Site::sqlite();
+        let flags = ["--skills", tools.to_str().unwrap(), "--examples", examples.to_str().unwrap()];
+        taught(&serve(&site), &Probe::serve(&other, &flags), &queries).await;
+    }
     let cores = std::thread::available_parallelism().unwrap().get();
     for workers in (0..).map(|doubling| 1 << doubling).take_while(|workers| *workers <= cores) {
         let probe = serve(site.write("config.yaml", format!("workers: {workers}")));
@@ -35,6 +40,25 @@ async fn latency(probe: &Probe, queries: &Queries) {
     let rest = percentile(times.iter().map(|it| it.ms - it.encode_ms), 0.5);
     let p99 = percentile(times.iter().map(|it| it.ms), 0.99);
     println!("route: median {:.2} ms, P99 {p99:.2}; encoder {encoder:.2}, all else {rest:.2}", median(&times));
+
+    // A core that has slept for as long as a route takes is slow to wake, and its caches are cold.
+    let idle = repeat(200, async |_| {
+        tokio::time::sleep(Duration::from_secs_f64(encoder / 1e3)).await;
+        probe.get("/healthz").await.ok()
+    });
+    println!("/healthz after as long a pause: {:.2} ms", median(&idle.await));
+}
+
+/// The same requests, without examples and with them.
+async fn taught(plain: &Probe, taught: &Probe, queries: &Queries) {
+    let (mut without, mut with) = (Vec::new(), Vec::new());
+    for _ in 0..20 {
+        let bodies: Vec<_> = (0..50).map(|_| json!({"query": queries.next()}).to_string()).collect();
+        for (probe, times) in [(plain, &mut without), (taught, &mut with)] {
+            times.extend(repeat(bodies.len(), async |n| probe.post("/route", bodies[n].clone()).await.ok()).await);
+        }
+    }
+    println!("with examples, a route takes {:.2} times as long", median(&with) / median(&without));
 }
 
 /// The same 200 tools, registered and sent with each request.

@@ -27,7 +27,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// A route's latency by stage, inline tools, throughput by workers, and overload
+    /// A route's latency by stage, inline tools, examples, throughput by workers, and overload
     Load {
         /// A folder with tools.jsonl and cases.jsonl
         set: PathBuf,

@@ -60,22 +60,7 @@ impl<'a> Stages<'a> {
         let leaning = sigmoid(follow_up.logit(&weights.follow_up));
         let prior = each(&|at, _| matching[at] + leaning * history[at].logit(&weights.history));
 
-        let coverage =
-            each(&|_, candidate| candidate.teaching.signals.has_examples).iter().sum::<f32>() / candidates.len() as f32;
-        let with_prior = |at: usize| {
-            let signals = candidates[at].teaching.signals;
-            let trust = signals.has_examples;
-            Taught {
-                prior_logit: trust * matching[at] / 5.0,
-                covered_vote: coverage.powi(2) * (10.0 * signals.vote).asinh() / 3.0,
-                ..signals
-            }
-        };
-        let mut taught: Vec<Taught> = (0..candidates.len()).map(with_prior).collect();
-        let alone = each(&|at, _| prior[at] + taught[at].logit(&weights.taught));
-        for (signals, lead) in taught.iter_mut().zip(team_leads(&observation.teams, &alone)) {
-            signals.together = signals.has_examples * lead.unwrap_or(0.0) / 3.0;
-        }
+        let taught = taught_signals(observation, &matching, &prior, &weights.taught);
         let logits = each(&|at, candidate| prior[at] + taught[at].logit(&weights.taught) + candidate.fixed_logit());
 
         let excluded_by: Vec<_> = candidates.iter().map(|candidate| candidate.excluded_by(weights)).collect();
@@ -200,6 +185,19 @@ impl<'a> Stages<'a> {
         ];
         candidate.matching.shares(&self.weights.matching).chain(others).filter(|&(_, share)| share != 0.0).collect()
     }
+}
+
+/// Each candidate's teaching, with the signals that depend on logits filled in.
+fn taught_signals(observation: &Observation, matching: &[f32], prior: &[f32], weights: &Taught) -> Vec<Taught> {
+    let mut taught: Vec<Taught> = observation.candidates.iter().map(|candidate| candidate.teaching.signals).collect();
+    for (signals, matching) in taught.iter_mut().zip(matching) {
+        signals.prior_logit = signals.has_examples * matching / 5.0;
+    }
+    let alone: Vec<f32> = taught.iter().zip(prior).map(|(signals, prior)| prior + signals.logit(weights)).collect();
+    for (signals, lead) in taught.iter_mut().zip(team_leads(&observation.teams, &alone)) {
+        signals.together = signals.has_examples * lead.unwrap_or(0.0) / 3.0;
+    }
+    taught
 }
 
 /// For each candidate that is in a team, the highest mean logit of its teams, less its own.

@@ -1,4 +1,6 @@
 //! What the ranker looks at. Each group serves both for a candidate's values and for the weights that multiply them.
+//!
+//! Logits and logs are divided by 3 or 5, so that all signals span about one and one pull toward zero suits them all.
 
 use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};

@@ -30,7 +30,7 @@ const REPEAT: f32 = 0.8;
 /// A candidate's examples, as they bear on one request.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Teaching {
-    /// Without the prior's signals, which depend on weights.
+    /// Without the signals that depend on weights.
     pub signals: Taught,
     pub examples: usize,
     /// Up to 1 when the request repeats one that used the skill, and down to -1 when it was wrong for it.
@@ -138,7 +138,11 @@ impl<'a> Teacher<'a> {
                 }
             }
         }
-        teachings.iter_mut().zip(wrong).for_each(|(teaching, wrong)| teaching.repeat -= wrong);
+        let coverage = teachings.iter().map(|own| own.signals.has_examples).sum::<f32>() / entries.len() as f32;
+        for (teaching, wrong) in teachings.iter_mut().zip(wrong) {
+            teaching.repeat -= wrong;
+            teaching.signals.covered_vote = coverage.powi(2) * (10.0 * teaching.signals.vote).asinh() / 3.0;
+        }
         teachings
     }
 

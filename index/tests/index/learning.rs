@@ -58,6 +58,18 @@ fn a_manifests_examples_leave_with_it_and_learned_ones_wait_for_their_skill() {
 }
 
 #[test]
+fn skills_that_are_used_together_are_found_together() {
+    let mut catalog = Catalog::new(&ENGINE, skills());
+    let query = "get me a flight to Oslo";
+    assert!(!catalog.route(query).contains(&"create_meeting"));
+    let texts = ["book my flight to Rome", "I need a plane ticket to Lima", "find a seat on a flight to Cairo"];
+    let learn =
+        (0..).zip(texts).map(|(id, text)| Example { id, ..example(text, &["book_flight", "create_meeting"], &[]) });
+    catalog.apply(Edit { learn: learn.collect(), ..Edit::default() });
+    assert_eq!(catalog.route(query)[..2], ["book_flight", "create_meeting"]);
+}
+
+#[test]
 fn tuning_moves_toward_a_teams_labels() {
     let catalog = Catalog::new(&ENGINE, skills());
     let labelled = |query, expect| fit::Labelled { request: request(query), expect };

@@ -35,6 +35,31 @@ fn a_follow_up_uses_the_history_and_a_new_subject_does_not() {
 }
 
 #[test]
+fn an_answer_belongs_to_the_task_that_is_still_open() {
+    let turns = [
+        (Role::User, "What is the weather forecast for Lisbon?"),
+        (Role::Assistant, "Sunny in Lisbon, with little wind."),
+        (Role::User, "Reserve a hotel room there"),
+        (Role::Assistant, "For which dates?"),
+        (Role::User, "The third to the fifth of May"),
+        (Role::Assistant, "And under what name?"),
+    ];
+    let history = Vec::from(turns.map(|(role, text)| Turn { role, text: text.into() }));
+    assert_eq!(first(&Request { history, ..request("Ana Costa") }), Some("reserve_hotel"));
+}
+
+#[test]
+fn a_value_goes_to_the_skill_that_takes_its_kind() {
+    let taking = |name, parameter: &str| Document {
+        parameters: serde_json::json!({"properties": {parameter: {"type": "string"}}}),
+        ..skill(name, "Summarizes a document.")
+    };
+    let catalog = Catalog::new(&ENGINE, vec![taking("summary_a", "path"), taking("summary_b", "url")]);
+    assert_eq!(catalog.route("summarize ~/minutes/march")[0], "summary_a");
+    assert_eq!(catalog.route("summarize https://example.org/minutes/march")[0], "summary_b");
+}
+
+#[test]
 fn a_tool_result_does_not_displace_the_request() {
     let evidence = vec!["weather forecast: rain, wind and temperature by city. ".repeat(10_000); 50];
     assert_eq!(first(&Request { evidence, ..request("Email the report to Ana") }), Some("send_email"));
