@@ -152,7 +152,7 @@ impl<'a> Draft<'a> {
     /// What [`Self::finish`] needs embedded, in its order.
     pub fn own_jobs(&self) -> impl Iterator<Item = Job> {
         let card = Job::document(format!("{}: {}", self.name, text::head(&self.purpose, ENCODED_BYTES))).with_words();
-        let parameters = Job::document(text::head(&self.parameters, PARAMETER_BYTES)).with_words();
+        let parameters = Job::document(text::head(&self.parameters, PARAMETER_BYTES)).only_words();
         [card, parameters, Job::document(self.gist())]
             .into_iter()
             .chain(self.excluded.iter().map(|item| Job::document(item).with_words()))

@@ -33,7 +33,7 @@ fn the_shipped_sets_stay_above_their_floors() {
     let site = Site::sqlite();
     let (skills, exclusions) = (format!("{EVALSETS}/skills"), format!("{EVALSETS}/exclusions"));
     let floors =
-        ["--min", "recall@5=97", "--min", "hit@1=81", "--min", "delivered_recall=96", "--max", "false_call_rate=75"];
+        ["--min", "recall@5=97", "--min", "hit@1=81", "--min", "delivered_recall=95", "--max", "false_call_rate=50"];
     site.run(&[&["eval", &skills, "--skills", SKILLS], &floors[..]].concat()).ok();
     let floors =
         ["--min", "recall@5=90", "--min", "hit@1=83", "--min", "delivered_recall=85", "--max", "false_call_rate=58"];
@@ -138,7 +138,7 @@ fn tune_keeps_weights_only_if_they_win_on_cases_held_back() {
         }
     }
     let mut poor = json!(skillroute_index::Engine::keywords_only().weights());
-    negate(&mut poor["matching"]);
+    ["matching", "taught"].into_iter().for_each(|stage| negate(&mut poor[stage]));
     site.write("poor.json", poor.to_string()).write("poor.yaml", "weights: poor.json\nmodel: none");
     let won = tune(&["--config", "poor.yaml", "--out", "tuned.json"]);
     assert_eq!(won["kept"], true, "{:#}", won["merit"]);

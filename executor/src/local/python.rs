@@ -13,7 +13,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use rustix::net::{AddressFamily, SocketFlags, SocketType};
+use rustix::net::{AddressFamily, RecvFlags, SocketFlags, SocketType};
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
@@ -87,8 +87,10 @@ impl Parent {
         }
     }
 
+    /// Its socket closes as it dies, which is a moment before the warden says so.
     pub fn has_ended(&self) -> bool {
-        self.tree.has_ended()
+        let waiting = rustix::net::recv(&self.control, &mut [0], RecvFlags::PEEK | RecvFlags::DONTWAIT);
+        self.tree.has_ended() || matches!(waiting, Ok((0, _)))
     }
 
     pub async fn call(self: Arc<Self>, runtime: &Arc<Runtime>, request: &Value) -> Outcome {

@@ -26,25 +26,36 @@ const CHECKPOINT: usize = 512;
 pub struct Job {
     text: String,
     side: Side,
-    with_words: bool,
+    kept: Kept,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Kept {
+    Vector,
+    Both,
+    Words,
 }
 
 impl Job {
     pub fn query(text: impl Into<String>) -> Self {
-        Self { text: text.into(), side: Side::Query, with_words: false }
+        Self { text: text.into(), side: Side::Query, kept: Kept::Vector }
     }
 
     pub fn document(text: impl Into<String>) -> Self {
-        Self { text: text.into(), side: Side::Document, with_words: false }
+        Self { text: text.into(), side: Side::Document, kept: Kept::Vector }
     }
 
     pub fn with_words(self) -> Self {
-        Self { with_words: true, ..self }
+        Self { kept: Kept::Both, ..self }
+    }
+
+    pub fn only_words(self) -> Self {
+        Self { kept: Kept::Words, ..self }
     }
 
     pub fn keep(&self, encoding: &Encoding) -> Arc<Embedding> {
-        let words = if self.with_words { word_vectors(&self.text, &encoding.tokens) } else { Vec::new() };
-        Arc::new(Embedding::new(&encoding.vector, &words))
+        let words = if self.kept == Kept::Vector { Vec::new() } else { word_vectors(&self.text, &encoding.tokens) };
+        Arc::new(Embedding::new(if self.kept == Kept::Words { &[] } else { &encoding.vector }, &words))
     }
 }
 
@@ -85,10 +96,7 @@ impl Embedder {
 
     fn key(&self, job: &Job) -> Key {
         let (mut hasher, mut key) = (blake3::Hasher::new(), Key::default());
-        hasher
-            .update(self.id.as_bytes())
-            .update(&[0, job.side as u8, job.with_words.into()])
-            .update(job.text.as_bytes());
+        hasher.update(self.id.as_bytes()).update(&[0, job.side as u8, job.kept as u8]).update(job.text.as_bytes());
         hasher.finalize_xof().fill(&mut key);
         key
     }
@@ -97,7 +105,10 @@ impl Embedder {
     pub fn embed(&self, jobs: &[Job]) -> Result<Vec<Arc<Embedding>>> {
         let keys: Vec<Key> = jobs.iter().map(|job| self.key(job)).collect();
         self.on_disk(Log::refresh);
-        let mut known: HashMap<Key, _> = keys.par_iter().filter_map(|key| Some((*key, self.cached(key)?))).collect();
+        let is_void = |job: &Job| job.kept == Kept::Words && self.encoder.token_width().is_none();
+        let find =
+            |(key, job): (&Key, &Job)| Some((*key, if is_void(job) { Arc::default() } else { self.cached(key)? }));
+        let mut known: HashMap<Key, _> = keys.par_iter().zip(jobs).filter_map(find).collect();
         let missing: HashMap<Key, &Job> =
             keys.iter().copied().zip(jobs).filter(|(key, _)| !known.contains_key(key)).collect();
         for side in [Side::Document, Side::Query] {

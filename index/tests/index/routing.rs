@@ -54,9 +54,9 @@ fn a_value_goes_to_the_skill_that_takes_its_kind() {
         parameters: serde_json::json!({"properties": {parameter: {"type": "string"}}}),
         ..skill(name, "Summarizes a document.")
     };
-    let catalog = Catalog::new(&ENGINE, vec![taking("summary_a", "path"), taking("summary_b", "url")]);
-    assert_eq!(catalog.route("summarize ~/minutes/march")[0], "summary_a");
-    assert_eq!(catalog.route("summarize https://example.org/minutes/march")[0], "summary_b");
+    let catalog = Catalog::new(&ENGINE, vec![taking("summary_1", "path"), taking("summary_2", "url")]);
+    assert_eq!(catalog.route("summarize ~/minutes/march")[0], "summary_1");
+    assert_eq!(catalog.route("summarize https://example.org/minutes/march")[0], "summary_2");
 }
 
 #[test]
