@@ -14,6 +14,12 @@ pub fn normalize(values: &mut [f32]) {
     values.iter_mut().for_each(|value| *value *= scale);
 }
 
+/// The highest of `values`, and at least zero. Positive floats are ordered as their bits are, and integers vectorize.
+#[inline(always)]
+pub fn peak(values: &[f32]) -> f32 {
+    f32::from_bits(values.iter().fold(0, |most, value| value.to_bits().cast_signed().max(most)).cast_unsigned())
+}
+
 /// Adds `weight × values` to `sum`.
 #[inline(always)]
 pub fn accumulate(sum: &mut [f32], values: &[f32], weight: f32) {

@@ -125,6 +125,15 @@ pub fn tools_json(format: Format, definitions: &[&Definition]) -> Box<RawValue> 
 
 /// Exactly the tokens of [`tools_json`]. Only the joints between definitions are counted anew.
 pub fn tools_tokens(format: Format, definitions: &[&Definition]) -> usize {
+    tokens_with(count_tokens, format, definitions)
+}
+
+/// No fewer than [`tools_tokens`], and much quicker: each byte of a joint counts as a token.
+pub fn most_tools_tokens(format: Format, definitions: &[&Definition]) -> usize {
+    tokens_with(str::len, format, definitions)
+}
+
+fn tokens_with(count: fn(&str) -> usize, format: Format, definitions: &[&Definition]) -> usize {
     let (items, closing) = layout(format, definitions);
     let (mut total, mut joint) = (0, String::new());
     for (before, item) in items {
@@ -133,13 +142,13 @@ pub fn tools_tokens(format: Format, definitions: &[&Definition]) -> usize {
         match &item.core {
             Some(core) => {
                 joint += &text[..core.range.start];
-                total += count_tokens(&joint) + core.tokens;
+                total += count(&joint) + core.tokens;
                 text[core.range.end..].clone_into(&mut joint);
             }
             None => joint += text,
         }
     }
-    total + count_tokens(&(joint + closing))
+    total + count(&(joint + closing))
 }
 
 /// Each definition with the text that goes before it, and the text that closes the list.

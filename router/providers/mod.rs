@@ -12,7 +12,7 @@ use utoipa::ToSchema;
 
 pub use self::call::ToolCall;
 pub use self::conversation::{called_tools, chosen_tools, conversation};
-pub use self::definition::{Definition, tools_json, tools_tokens};
+pub use self::definition::{Definition, most_tools_tokens, tools_json, tools_tokens};
 pub use self::tokens::count_tokens;
 
 /// Whose shape tools, calls and results have.

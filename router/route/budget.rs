@@ -134,11 +134,12 @@ impl<'a> Budget<'a> {
         loop {
             let mut seats = [self.seats.as_slice(), &added].concat();
             seats.sort_by_key(|seat| seat.place);
-            let tokens = self.wire.tokens(&self.definitions(&seats));
-            if tokens <= self.limits.tokens && skills <= self.limits.skills {
+            let definitions = self.definitions(&seats);
+            if self.wire.fits(&definitions, self.limits.tokens) && skills <= self.limits.skills {
                 self.seats = seats;
                 return Ok(());
             }
+            let tokens = self.wire.tokens(&definitions);
             // A skill that was sent before changes its bytes only when nothing new is left to shrink.
             let shrinkable = added.iter_mut().filter(|seat| claim != Claim::Carried && seat.form == Form::Full);
             let size =

@@ -40,6 +40,10 @@ impl<'a> Wire<'a> {
         providers::tools_tokens(self.wrapping, &self.all(skills))
     }
 
+    pub fn fits(&self, skills: &[&Definition], tokens: usize) -> bool {
+        providers::most_tools_tokens(self.wrapping, &self.all(skills)) <= tokens || self.tokens(skills) <= tokens
+    }
+
     /// What is always there goes first, where the skills that come and go cannot move it.
     fn all<'d>(&'d self, skills: &[&'d Definition]) -> Vec<&'d Definition> {
         self.others.iter().chain(&self.search_tool).chain(skills.iter().copied()).collect()

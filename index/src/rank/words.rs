@@ -1,8 +1,5 @@
 //! Late interaction: each word of a skill takes its best cosine among the request's words, and the other way round.
 
-use rten_simd::SimdOp;
-use rten_vecmath::MaxNum;
-
 use super::signals::Match;
 use super::{softmax_shares, weighted_mean};
 use crate::Result;
@@ -10,6 +7,7 @@ use crate::entry::Card;
 use crate::matrix::Inputs;
 use crate::request::Words;
 use crate::store::Statistics;
+use crate::vector::peak;
 
 /// How sharply the candidates compete for a word of the request: a lead of 0.1 in cosine triples a share.
 const SHARPNESS: f32 = 12.0;
@@ -21,10 +19,6 @@ const TYPICAL_PARAMETER_MATCH: f32 = 0.7;
 const SAME_WORD: f32 = 0.5;
 
 const PHRASE: usize = 4;
-
-fn best(cosines: &[f32]) -> f32 {
-    MaxNum::new(cosines).dispatch().max(0.0)
-}
 
 /// Raises each of `most` to the highest value in its column of `rows`.
 fn raise(most: &mut [f32], rows: &[f32]) {
@@ -56,7 +50,7 @@ pub fn compare(statistics: &Statistics, cards: &[&Card], request: &Words, signal
         let [own, parameters] = [&card.embedding, &card.parameters].map(|embedding| {
             let rows = rest.split_off(..embedding.words.len() * columns).unwrap_or_default();
             let matches =
-                rows.chunks(columns).zip(&embedding.words).map(|(row, word)| (best(row), statistics.idf(word.term)));
+                rows.chunks(columns).zip(&embedding.words).map(|(row, word)| (peak(row), statistics.idf(word.term)));
             (rows, matches.collect::<Vec<_>>())
         });
         signals.name_words = weighted_mean(own.1.iter().copied().take(card.name_words));
@@ -81,7 +75,7 @@ pub fn compare(statistics: &Statistics, cards: &[&Card], request: &Words, signal
 /// How well some [`PHRASE`] adjacent words of the request match a name, given each word's cosines and weight.
 fn best_phrase<'a>(name: impl Iterator<Item = (&'a [f32], &'a (f32, f32))> + Clone, columns: usize) -> f32 {
     let from = |first: usize| {
-        let nearby = |row: &[f32]| row[first..].iter().take(PHRASE).fold(0.0, |most, &cosine| cosine.max(most));
+        let nearby = |row: &[f32]| peak(&row[first..columns.min(first + PHRASE)]);
         weighted_mean(name.clone().map(|(row, &(_, idf))| (nearby(row), idf)))
     };
     (0..=columns.saturating_sub(PHRASE)).map(from).fold(0.0, f32::max)
@@ -92,7 +86,7 @@ fn won(matches: &[Vec<f32>]) -> Vec<f32> {
     let mut sums = vec![1e-4; matches.len()];
     for word in 0..matches.first().map_or(0, Vec::len) {
         let column: Vec<f32> = matches.iter().map(|card| card[word]).collect();
-        let worth = best(&column).powi(2);
+        let worth = peak(&column).powi(2);
         sums.iter_mut().zip(softmax_shares(&column, SHARPNESS)).for_each(|(sum, share)| *sum += worth * share);
     }
     sums.into_iter().map(|sum: f32| sum.ln() / 5.0).collect()
@@ -109,7 +103,7 @@ pub fn names_in_turns(statistics: &Statistics, cards: &[&Card], turns: &[Option<
     let in_turn = |turn: &Option<&Words>| {
         let Some(turn) = turn else { return Ok(vec![0.0; cards.len()]) };
         let cosines = turn.vectors.multiply(&inputs)?;
-        let mut rows = cosines.chunks(turn.terms.len()).map(best);
+        let mut rows = cosines.chunks(turn.terms.len()).map(peak);
         Ok(idfs.iter().map(|idfs| weighted_mean(idfs.iter().zip(&mut rows).map(|(&idf, best)| (best, idf)))).collect())
     };
     turns.iter().map(in_turn).collect()

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use super::{Part, Row, Store, graph};
 use crate::Result;
+use crate::matrix::vectorized;
 use crate::text::Term;
-use crate::vector::Vector;
+use crate::vector::{Vector, peak};
 
 /// BM25's usual constants.
 const SATURATION: f32 = 1.2;
@@ -79,7 +80,11 @@ impl<'a, T: Row, F: Fn(u32, &T) -> bool> Search<'a, T, F> {
 
     fn offer(&mut self, part: usize, scores: &[f32], best: &mut Best<'a, T>) {
         // As many chunks as rows are wanted reach this bar. With those rows in, nearly all others lose unseen.
-        let peaks: Vec<f32> = scores.chunks(CHUNK).map(peak).collect();
+        let mut peaks = vec![0.0; scores.len().div_ceil(CHUNK)];
+        vectorized(
+            #[inline(always)]
+            || peaks.iter_mut().zip(scores.chunks(CHUNK)).for_each(|(most, scores)| *most = peak(scores)),
+        );
         let mut order = peaks.clone();
         let last = best.wanted.min(order.len() - 1);
         let bar = *order.select_nth_unstable_by(last, |a, b| b.total_cmp(a)).1;
@@ -169,10 +174,6 @@ impl<'a, T: Row, F: Fn(u32, &T) -> bool> Search<'a, T, F> {
         }
         true
     }
-}
-
-fn peak(scores: &[f32]) -> f32 {
-    scores.iter().copied().fold(f32::MIN, f32::max)
 }
 
 fn rows_of<T>(best: Vec<Best<'_, T>>) -> Vec<&Arc<T>> {
