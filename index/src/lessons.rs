@@ -32,9 +32,13 @@ pub fn job(text: &str) -> Job {
 
 impl Lesson {
     pub fn new(key: u32, source: Source, example: Example, embedding: &Embedding) -> Self {
-        let Example { text, used, wrong, scope, .. } = example;
+        let Example { text, mut used, mut wrong, scope, .. } = example;
         let passage = Passage { vector: embedding.vector.clone(), ..Passage::new(&excerpt(&text, TURN_BYTES)) };
         let digest = blake3::hash(format!("{text} {used:?} {wrong:?}").as_bytes()).to_hex()[..16].into();
+        for names in [&mut used, &mut wrong] {
+            names.sort_unstable();
+            names.dedup();
+        }
         Self { key, source, used, wrong, scope, digest, passage }
     }
 

@@ -3,6 +3,7 @@
 use super::signals::Match;
 use super::{softmax_shares, weighted_mean};
 use crate::Result;
+use crate::embedding::Embedding;
 use crate::entry::Card;
 use crate::matrix::Inputs;
 use crate::request::Words;
@@ -19,50 +20,81 @@ const TYPICAL_PARAMETER_MATCH: f32 = 0.7;
 const SAME_WORD: f32 = 0.5;
 
 const PHRASE: usize = 4;
+const ALL: usize = usize::MAX;
 
-/// Raises each of `most` to the highest value in its column of `rows`.
-fn raise(most: &mut [f32], rows: &[f32]) {
-    for row in rows.chunks(most.len()) {
-        most.iter_mut().zip(row).for_each(|(most, &cosine)| *most = if cosine > *most { cosine } else { *most });
+/// One text's words against the request's.
+struct Alignment<'a> {
+    /// A row for each of its words, and a column for each of the request's.
+    cosines: &'a [f32],
+    columns: usize,
+    /// Each word's best cosine, and its idf.
+    words: Vec<(f32, f32)>,
+}
+
+impl<'a> Alignment<'a> {
+    /// Takes the rows of `text` off the front of `rest`.
+    fn take(rest: &mut &'a [f32], columns: usize, text: &Embedding, statistics: &Statistics) -> Self {
+        let cosines = rest.split_off(..text.words.len() * columns).unwrap_or_default();
+        let words = cosines.chunks(columns).zip(&text.words).map(|(row, word)| (peak(row), statistics.idf(word.term)));
+        Self { cosines, columns, words: words.collect() }
     }
+
+    /// How well the request matches the first `count` words.
+    fn mean(&self, count: usize) -> f32 {
+        weighted_mean(self.words.iter().copied().take(count))
+    }
+
+    /// The same for the best [`PHRASE`] adjacent words of the request.
+    fn best_phrase(&self, count: usize) -> f32 {
+        let from = |first: usize| {
+            let nearby =
+                self.cosines.chunks(self.columns).map(|row| peak(&row[first..self.columns.min(first + PHRASE)]));
+            weighted_mean(nearby.zip(self.words.iter().map(|&(_, idf)| idf)).take(count))
+        };
+        (0..=self.columns.saturating_sub(PHRASE)).map(from).fold(0.0, f32::max)
+    }
+
+    /// Raises each of `most` to the highest cosine in its column.
+    fn raise(&self, most: &mut [f32]) {
+        for row in self.cosines.chunks(self.columns) {
+            most.iter_mut().zip(row).for_each(|(most, &cosine)| *most = if cosine > *most { cosine } else { *most });
+        }
+    }
+}
+
+/// A row for each word of the cards' descriptions and parameters, and a column for each word of the request.
+fn cosines(cards: &[&Card], request: &Words) -> Result<Vec<f32>> {
+    let texts = || cards.iter().flat_map(|card| [&card.embedding, &card.parameters]);
+    let mut inputs = Inputs::with_capacity(texts().map(|text| text.words.len()).sum(), request.width);
+    texts().for_each(|text| text.unpack_words(&mut inputs, ALL));
+    let mut cosines = request.vectors.multiply(&inputs)?;
+    let rows = cosines.chunks_mut(request.terms.len()).zip(texts().flat_map(|text| &text.words));
+    for (row, word) in rows.filter(|(_, word)| request.terms.contains(&word.term)) {
+        let same = row.iter_mut().zip(&request.terms).filter(|&(_, &term)| term == word.term);
+        same.for_each(|(cosine, _)| *cosine += SAME_WORD * (1.0 - *cosine));
+    }
+    Ok(cosines)
 }
 
 /// Fills in each card's word signals.
 pub fn compare(statistics: &Statistics, cards: &[&Card], request: &Words, signals: &mut [Match]) -> Result<()> {
-    let rows = cards.iter().map(|card| card.embedding.words.len() + card.parameters.words.len()).sum();
-    let mut inputs = Inputs::with_capacity(rows, request.width);
-    for card in cards {
-        card.embedding.unpack_words(&mut inputs, usize::MAX);
-        card.parameters.unpack_words(&mut inputs, usize::MAX);
-    }
-    let mut cosines = request.vectors.multiply(&inputs)?;
-    let words = cards.iter().flat_map(|card| card.embedding.words.iter().chain(&card.parameters.words));
-    let columns = request.terms.len();
-    for (row, word) in cosines.chunks_mut(columns).zip(words).filter(|(_, word)| request.terms.contains(&word.term)) {
-        let same = row.iter_mut().zip(&request.terms).filter(|&(_, &term)| term == word.term);
-        same.for_each(|(cosine, _)| *cosine += SAME_WORD * (1.0 - *cosine));
-    }
-
+    let (cosines, columns) = (cosines(cards, request)?, request.terms.len());
     let idfs: Vec<f32> = request.terms.iter().map(|&term| statistics.idf(term)).collect();
     let (mut by_description, mut by_anything) = (Vec::new(), Vec::new());
     let mut rest = cosines.as_slice();
     for (card, signals) in cards.iter().zip(&mut *signals) {
-        let [own, parameters] = [&card.embedding, &card.parameters].map(|embedding| {
-            let rows = rest.split_off(..embedding.words.len() * columns).unwrap_or_default();
-            let matches =
-                rows.chunks(columns).zip(&embedding.words).map(|(row, word)| (peak(row), statistics.idf(word.term)));
-            (rows, matches.collect::<Vec<_>>())
-        });
-        signals.name_words = weighted_mean(own.1.iter().copied().take(card.name_words));
-        signals.name_phrase = best_phrase(own.0.chunks(columns).zip(&own.1[..card.name_words]), columns);
-        signals.description_length = ((own.1.len() - card.name_words) as f32).ln_1p();
-        signals.description_words = weighted_mean(own.1);
+        let [own, parameters] =
+            [&card.embedding, &card.parameters].map(|text| Alignment::take(&mut rest, columns, text, statistics));
+        signals.name_words = own.mean(card.name_words);
+        signals.name_phrase = own.best_phrase(card.name_words);
+        signals.description_words = own.mean(ALL);
+        signals.description_length = ((own.words.len() - card.name_words) as f32).ln_1p();
         let typical = TYPICAL_PARAMETER_MATCH * signals.description_words;
-        signals.parameter_words = if parameters.1.is_empty() { typical } else { weighted_mean(parameters.1) };
+        signals.parameter_words = if parameters.words.is_empty() { typical } else { parameters.mean(ALL) };
         let mut most = vec![0.0; columns];
-        raise(&mut most, own.0);
+        own.raise(&mut most);
         by_description.push(most.clone());
-        raise(&mut most, parameters.0);
+        parameters.raise(&mut most);
         signals.request_words = weighted_mean(most.iter().copied().zip(idfs.iter().copied()));
         by_anything.push(most);
     }
@@ -70,15 +102,6 @@ pub fn compare(statistics: &Statistics, cards: &[&Card], request: &Words, signal
         (signals.words_won, signals.description_words_won) = (anything, description);
     }
     Ok(())
-}
-
-/// How well some [`PHRASE`] adjacent words of the request match a name, given each word's cosines and weight.
-fn best_phrase<'a>(name: impl Iterator<Item = (&'a [f32], &'a (f32, f32))> + Clone, columns: usize) -> f32 {
-    let from = |first: usize| {
-        let nearby = |row: &[f32]| peak(&row[first..columns.min(first + PHRASE)]);
-        weighted_mean(name.clone().map(|(row, &(_, idf))| (nearby(row), idf)))
-    };
-    (0..=columns.saturating_sub(PHRASE)).map(from).fold(0.0, f32::max)
 }
 
 /// The log of each card's shares of the request's words. A word that no card matches well counts for little.

@@ -70,6 +70,16 @@ fn skills_that_are_used_together_are_found_together() {
 }
 
 #[test]
+fn a_skill_listed_twice_in_an_example_counts_once() {
+    let ranking = |used| {
+        let mut catalog = Catalog::new(&ENGINE, skills());
+        learn(&mut catalog, example(JARGON, used, &[]));
+        catalog.rank(&request("the blue ledger, please"), &RankOptions::default())
+    };
+    assert_eq!(ranking(&["send_email", "send_email"]), ranking(&["send_email"]));
+}
+
+#[test]
 fn tuning_moves_toward_a_teams_labels() {
     let catalog = Catalog::new(&ENGINE, skills());
     let labelled = |query, expect| fit::Labelled { request: request(query), expect };
