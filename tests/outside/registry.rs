@@ -61,6 +61,17 @@ fn the_deepest_manifest_is_read_back() {
 }
 
 #[test]
+fn a_deep_manifest_with_a_mistake_is_refused_and_the_server_lives() {
+    let site = Site::new();
+    let server = site.serve(&["--model", "none"]);
+    for depth in [60, 125] {
+        let nested = (0..depth).fold(json!(1), |inner, _| json!({"next": inner}));
+        server.post("/skills", with(skill("weather"), json!({"timeout": nested}))).expect(422);
+    }
+    server.register(skill("weather"));
+}
+
+#[test]
 fn a_duplicate_needs_confirming_and_a_neighbour_needs_a_boundary() {
     let site = Site::new();
     let server = site.write("config.yaml", "overlap: {boundary: 0.5, confirm: 0.97}").serve(&[]);
