@@ -139,12 +139,12 @@ impl<'a> Budget<'a> {
                 self.seats = seats;
                 return Ok(());
             }
-            let tokens = self.wire.tokens(&definitions);
+            let needed = || Limits { tokens: self.wire.tokens(&definitions), skills };
             // A skill that was sent before changes its bytes only when nothing new is left to shrink.
             let shrinkable = added.iter_mut().filter(|seat| claim != Claim::Carried && seat.form == Form::Full);
             let size =
                 |seat: &&mut Seat<'a>| (find(&self.earlier, seat.entry).is_none(), self.definition(seat).tokens());
-            shrinkable.max_by_key(size).ok_or(Limits { tokens, skills })?.form = Form::Compact;
+            shrinkable.max_by_key(size).ok_or_else(needed)?.form = Form::Compact;
         }
     }
 

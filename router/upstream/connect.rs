@@ -141,10 +141,10 @@ fn child(
 }
 
 fn remote(url: &Url, headers: &HeaderMap, local: bool) -> Result<StreamableHttpClientTransport<reqwest::Client>> {
-    let mut client = reqwest::Client::builder().redirect(Policy::custom(within_origin));
+    let mut client = net::client_for(Some(url)).redirect(Policy::custom(within_origin));
     if local {
         // A new connection costs nothing here, where reusing one can wait 40 ms for a delayed acknowledgement.
-        client = client.no_proxy().pool_max_idle_per_host(0);
+        client = client.pool_max_idle_per_host(0);
     }
     let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
     // The protocol sets these itself.

@@ -72,8 +72,10 @@ impl Tokenizer {
 
 fn parse(json: &str) -> Loaded<(tokenizers::Tokenizer, Option<Unigram>)> {
     let mut description: serde_json::Value = serde_json::from_str(json)?;
-    let unigram = Unigram::extract(&mut description)?;
-    Ok((tokenizers::from_str(&description.to_string())?, unigram))
+    Ok(match Unigram::extract(&mut description)? {
+        Some(unigram) => (tokenizers::from_str(&description.to_string())?, Some(unigram)),
+        None => (tokenizers::from_str(json)?, None),
+    })
 }
 
 fn ids(tokenizer: &tokenizers::Tokenizer, text: &str, framed: bool) -> Loaded<Vec<u32>> {

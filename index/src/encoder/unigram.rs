@@ -1,6 +1,6 @@
 //! SentencePiece's segmentation of normalized text.
 //!
-//! The library's own takes 300 MB and a second to load the default model's 250,000 pieces. So it gets only the single
+//! The library's own takes 190 MB and a second more to load the default model's 250,000 pieces. So it gets only the single
 //! characters, normalizes and spells text with them, and the pieces are put together here.
 
 use std::collections::HashMap;

@@ -71,6 +71,8 @@ pub struct Teacher<'a> {
     request: &'a Encoded,
     options: &'a RankOptions<'a>,
     neighbours: Vec<Neighbour<'a>>,
+    /// For each of the request's terms that a lesson has, how many lessons there are to one with it.
+    rarities: Vec<Option<f32>>,
 }
 
 impl<'a> Teacher<'a> {
@@ -102,7 +104,15 @@ impl<'a> Teacher<'a> {
             let repeat = ((similarity - REPEAT) / (1.0 - REPEAT)).clamp(0.0, 1.0).powi(4);
             Neighbour { lesson: lessons[at], vote: votes[at] as f32, repeat }
         };
-        Self { index, request, options, neighbours: (0..lessons.len()).map(neighbour).collect() }
+        let statistics = &index.lessons.statistics;
+        let rarities = request.query.terms.iter().map(|&term| statistics.has(term).then(|| statistics.idf(term).exp()));
+        Self {
+            index,
+            request,
+            options,
+            neighbours: (0..lessons.len()).map(neighbour).collect(),
+            rarities: rarities.collect(),
+        }
     }
 
     /// Up to 1 when the request repeats one that nothing fitted.
@@ -113,7 +123,7 @@ impl<'a> Teacher<'a> {
     /// The share of the request's terms that no labelled request has.
     pub fn new_terms(&self) -> f32 {
         let (terms, statistics) = (&self.request.query.terms, &self.index.lessons.statistics);
-        terms.iter().filter(|&&term| !statistics.has(term)).count() as f32 / terms.len().max(1) as f32
+        (terms.len() - statistics.known(terms)) as f32 / terms.len().max(1) as f32
     }
 
     /// The places in `entries` of the skills that each neighbour used.
@@ -175,9 +185,8 @@ impl<'a> Teacher<'a> {
             let has = |term: &Term| example.terms.iter().fold(false, |found, own| found | (own == term));
             counts.iter_mut().zip(&query.terms).for_each(|(count, term)| *count += f32::from(has(term)));
         }
-        let statistics = &self.index.lessons.statistics;
-        let odds = counts.iter().zip(&query.terms).filter(|&(_, &term)| statistics.has(term));
-        let odds = odds.map(|(seen, &term)| (seen * statistics.idf(term).exp() + SMOOTHING) / (count + SMOOTHING));
+        let odds = counts.iter().zip(&self.rarities);
+        let odds = odds.filter_map(|(seen, &rarity)| Some((seen * rarity? + SMOOTHING) / (count + SMOOTHING)));
         Taught {
             term_odds: trust * odds.map(f32::ln).sum::<f32>() / (query.terms.len().max(1) as f32).sqrt() / 5.0,
             has_examples: trust,

@@ -75,7 +75,7 @@ impl<'a, T: Row, F: Fn(u32, &T) -> bool> Search<'a, T, F> {
 
     /// Whether the store has under a third of `terms`.
     pub fn knows_few(&self, terms: &[Term]) -> bool {
-        3 * terms.iter().filter(|&&term| self.store.statistics.has(term)).count() < terms.len().max(1)
+        3 * self.store.statistics.known(terms) < terms.len().max(1)
     }
 
     fn offer(&mut self, part: usize, scores: &[f32], best: &mut Best<'a, T>) {

@@ -60,6 +60,11 @@ impl Statistics {
         self.row_counts.contains_key(&term)
     }
 
+    /// How many of `terms` some row has.
+    pub fn known(&self, terms: &[Term]) -> usize {
+        terms.iter().filter(|&&term| self.has(term)).count()
+    }
+
     /// BM25's inverse document frequency.
     pub fn idf(&self, term: Term) -> f32 {
         let count = self.row_counts.get(&term).map_or(0.0, |&count| count as f32);

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{head, name_as_words};
 
 /// For a link, an e-mail address, a path and a time of day: how it is written, and what its parameter is called.
-/// Dates, sums and ids were tried too. So many skills take them that they tell none apart.
+/// Dates, sums and ids are left out: on held-out sets they add nothing.
 const KINDS: [(&str, &str); 4] = [
     (
         r"https?://[!-~]+|www\.[!-~]+|[a-z0-9-]+\.(?:com|org|net|io|cn|edu|gov)(?-u:\b)",
